@@ -1,0 +1,191 @@
+package audit
+
+import "strings"
+
+const (
+	quotes = `"'`
+	blanks = " \t"
+	// valueEnds end a value that has no quotes of its own.
+	valueEnds = " \t\r\n\"'`\\&;|<>()"
+)
+
+// secretsInText finds what looks like a secret wherever it stands.
+//
+// It goes from name to name. Each finder returns how far it has judged, and
+// that text is not read again, which keeps the pass linear.
+func secretsInText(text string) (secrets []span) {
+	for i := 0; i < len(text); {
+		if !isNameByte(text[i]) {
+			i++
+			continue
+		}
+		name := span{i, skipName(text, i)}
+		var found []span
+		switch rest := text[name.end:]; {
+		case strings.HasSuffix(text[i:name.end], "-----BEGIN"):
+			found, i = privateKey(text, name.end)
+		case strings.HasPrefix(rest, "://"):
+			found, i = userinfo(text, name.end+len("://"))
+		case isKeyShaped(text[i:name.end]):
+			found, i = keyShaped(text, name)
+		default:
+			found, i = namedValue(text, name)
+		}
+		secrets = append(secrets, found...)
+	}
+	return secrets
+}
+
+// privateKey finds the body of a PEM block, from just after its BEGIN.
+func privateKey(text string, i int) (found []span, next int) {
+	label := until(text, i, "-\n")
+	if !strings.Contains(text[i:label], "PRIVATE KEY") {
+		return nil, i
+	}
+	start := skip(text, label, "-")
+	// The body stops at a quote too: grep for the header has no END to find.
+	end := start
+	for end < len(text) && !strings.HasPrefix(text[end:], "-----") && strings.IndexByte("\"'`;|&$", text[end]) < 0 {
+		end++
+	}
+	return secretAt(text, start, end), end
+}
+
+// userinfo finds the password in a URL, from just after its "://", or a user
+// name so long that it is a token.
+func userinfo(text string, i int) (found []span, next int) {
+	const longestUser = 19
+	at := strings.LastIndexByte(text[i:until(text, i, "/ \t\r\n\"'")], '@')
+	if at < 0 {
+		return nil, i
+	}
+	user, password, _ := strings.Cut(text[i:i+at], ":")
+	if len(user) > longestUser {
+		return secretAt(text, i, i+at), i + at
+	}
+	return secretAt(text, i+at-len(password), i+at), i + at
+}
+
+// isKeyShaped knows the prefixes that issuers give their keys.
+func isKeyShaped(name string) bool {
+	const shortest = 20
+	if len(name) < shortest {
+		return false
+	}
+	if strings.HasPrefix(name, "AKIA") || strings.HasPrefix(name, "ASIA") {
+		return len(name) == shortest && isUpperName(name)
+	}
+	for _, prefix := range []string{
+		"sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_",
+		"glpat-", "xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-", "AIza", "npm_", "pypi-", "hf_", "dop_v1_",
+		"dckr_pat_", "AGE-SECRET-KEY-", "eyJ",
+	} {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			return looksRandom(rest)
+		}
+	}
+	return false
+}
+
+// looksRandom tells a key from a name like npm_config_registry, by a long run
+// of letters and digits that is not one lower-case word.
+func looksRandom(s string) bool {
+	for run := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == '-' || r == '_' }) {
+		if len(run) >= 16 || len(run) >= 8 && strings.ContainsAny(run, "0123456789") && run != strings.ToLower(run) {
+			return true
+		}
+	}
+	return false
+}
+
+// keyShaped takes a key with, for a JSON web token, its other two parts.
+func keyShaped(text string, key span) (found []span, next int) {
+	for strings.HasPrefix(text[key.start:], "eyJ") && strings.HasPrefix(text[key.end:], ".") {
+		key.end = skipName(text, key.end+1)
+	}
+	return []span{key}, key.end
+}
+
+// namedValue finds the value in name=value, name = "value", "name": "value"
+// and Header-Name: value, if the name is that of a secret.
+func namedValue(text string, at span) (found []span, next int) {
+	name := text[at.start:at.end]
+	afterQuote := skip(text, at.end, `\`+quotes)
+	sign := skip(text, afterQuote, blanks)
+	if sign == len(text) || text[sign] != '=' && text[sign] != ':' {
+		return nil, at.end
+	}
+	before := byte(' ')
+	if at.start > 0 {
+		before = text[at.start-1]
+	}
+	if !isSecretName(name) && !isSecretParameter(before, name) {
+		return nil, at.end
+	}
+	start := skip(text, sign+1, blanks)
+	opening := skip(text, start, `\`)
+	tight := sign == at.end && start == sign+1
+	switch {
+	case opening == len(text) || text[start] == '=':
+	case strings.IndexByte(quotes, text[opening]) >= 0:
+		if afterQuote == at.end && isOpenAt(text, at.start, text[opening]) {
+			break // the quote closes a search pattern: grep 'token=' file
+		}
+		end := closingQuote(text, opening+1, text[start:opening+1])
+		return secretAt(text, opening+1, end), end
+	case text[sign] == '=' && tight:
+		end := until(text, start, valueEnds)
+		return secretAt(text, start, end), end
+	case text[sign] == ':' && sign == at.end && before != '/' && isSecretKey(name, before):
+		return headerValue(text, name, start)
+	}
+	return nil, at.end
+}
+
+// isSecretParameter knows names that mean a secret only in a URL's query.
+func isSecretParameter(before byte, name string) bool {
+	if before != '?' && before != '&' {
+		return false
+	}
+	name = strings.ToLower(name)
+	return name == "key" || name == "sig" || name == "jwt" || name == "pwd" || strings.HasSuffix(name, "signature")
+}
+
+// isSecretKey tells a header or a YAML key from prose ("auth: fix the token").
+func isSecretKey(name string, before byte) bool {
+	name = strings.ToLower(name)
+	return strings.ContainsAny(name, "-_") || name == "authorization" || name == "apikey" ||
+		name == "password" || name == "cookie" && before != ' '
+}
+
+// isOpenAt reports whether the word around i, or the one before, began with quote.
+func isOpenAt(text string, i int, quote byte) bool {
+	const reach = 32
+	near := text[max(0, i-reach):i]
+	open := strings.LastIndexByte(near, quote)
+	return open >= 0 && (open == 0 || near[open-1] == ' ')
+}
+
+// closingQuote returns where a quoted value ends, at the latest with its line.
+func closingQuote(text string, i int, quote string) int {
+	for ; i < len(text) && text[i] != '\n' && !strings.HasPrefix(text[i:], quote); i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return min(i, len(text))
+}
+
+// headerValue finds a header's credentials, and leaves their scheme to be read.
+func headerValue(text, name string, start int) (found []span, next int) {
+	end := until(text, start, valueEnds)
+	switch scheme := strings.ToLower(text[start:end]); {
+	case strings.EqualFold(name, "cookie") || scheme == "digest":
+		end = until(text, start, "\r\n\\"+quotes)
+	case scheme == "bearer" || scheme == "basic" || scheme == "token" || scheme == "apikey" ||
+		strings.EqualFold(name, "authorization") && !strings.ContainsAny(scheme, "0123456789$") && strings.HasPrefix(text[end:], " "):
+		start = skip(text, end, blanks)
+		end = until(text, start, valueEnds)
+	}
+	return secretAt(text, start, end), end
+}

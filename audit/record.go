@@ -1,0 +1,119 @@
+// Package audit writes a session's log and reads it back.
+//
+// Each session is one file of JSON Lines. An exec record defines a program
+// once and later records refer to it by number, which keeps the record of an
+// open small; the reader joins them again. docs/log.md gives the format.
+//
+// It imports nothing else of guard, and does no work at start-up.
+package audit
+
+// Event says what a record is about.
+type Event string
+
+// The operations that a policy judges.
+const (
+	Exec    Event = "exec"
+	Read    Event = "read"
+	Write   Event = "write"
+	Delete  Event = "delete"
+	Connect Event = "connect"
+	Listen  Event = "listen"
+	Signal  Event = "signal"
+	Debug   Event = "debug"
+)
+
+// The other events.
+const (
+	SessionStart Event = "session-start"
+	SessionEnd   Event = "session-end"
+	Syscall      Event = "syscall" // a closed door was tried
+	Check        Event = "check"
+	Request      Event = "request"
+	Approve      Event = "approve"
+	Refuse       Event = "refuse"
+	Revoke       Event = "revoke"
+	ExecAbort    Event = "exec-abort"
+	Snapshot     Event = "snapshot"
+	Rollback     Event = "rollback"
+	Prune        Event = "prune"
+	Policy       Event = "policy"
+	Gap          Event = "gap"  // records were left out while the log could not be written
+	Exit         Event = "exit" // on disk only: the reader folds it into the exec
+)
+
+// Events lists the events that a reader can be shown.
+func Events() []Event {
+	return []Event{
+		Exec, Read, Write, Delete, Connect, Listen, Signal, Debug, SessionStart, SessionEnd, Syscall,
+		Check, Request, Approve, Refuse, Revoke, ExecAbort, Snapshot, Rollback, Prune, Policy, Gap,
+	}
+}
+
+// Decision is what the policy said.
+type Decision string
+
+// The decisions.
+const (
+	Allow Decision = "allow"
+	Ask   Decision = "ask"
+	Deny  Decision = "deny"
+)
+
+// Outcome is how an Ask ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Approved Outcome = "approved"
+	Refused  Outcome = "refused"
+	Expired  Outcome = "expired"
+)
+
+// Session describes one guard run.
+type Session struct {
+	ID, User, Hostname, Workspace, Backend string
+	Version                                string // guard's
+	PolicyVersion, PolicySHA256            string
+	Cwd                                    string
+	Labels                                 map[string]string
+	Argv                                   []string
+}
+
+// Summary is the count of what a session did.
+type Summary struct{ Commands, Programs, FilesChanged, Refusals int }
+
+// ProgramID numbers a session's execs from 1; 0 is none.
+type ProgramID uint64
+
+// Program is what an exec starts, or would have started.
+type Program struct {
+	ID, Parent ProgramID
+	Exe        string
+	Argv       []string
+	Line       string // the model's own line, where this is an agent's tool call
+	Cwd        string
+	Unverified bool // not checked at the exec stop: a debugger holds the process
+}
+
+// Record is one operation and what was decided about it.
+type Record struct {
+	Event     Event
+	PID, PPID int
+	Actor     ProgramID // the program that acts; unset for an exec
+	Program   *Program  // exec only, allowed or refused
+
+	Path, Target, Syscall string
+
+	Decision           Decision
+	Outcome            Outcome
+	Rule, Reason, Tier string
+	// The policy that decided. Left empty, it is the session's.
+	PolicyVersion, PolicySHA256 string
+	// Quiet marks a refusal that printed no line: a probe or housekeeping.
+	Quiet bool
+}
+
+// Refused reports whether the operation was kept from happening.
+func (r *Record) Refused() bool {
+	return r.Decision == Deny || r.Decision == Ask && r.Outcome != Approved
+}
