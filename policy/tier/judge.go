@@ -1,0 +1,113 @@
+package tier
+
+import "guard/policy/shell"
+
+// A tally sorts the effects of a command's subcommands and flags.
+type tally struct {
+	// action is the deepest subcommand, or the program.
+	action *entry
+	depth  int
+	// own is the action's verdict, and flags that of all that modifies it.
+	own, flags verdict
+	// mode is the flag or operand that replaces the action's verdict, such as --dry-run.
+	mode *entry
+	// supplied has a bit for each role that a flag has filled.
+	supplied uint32
+}
+
+func count(program *entry, tokens []token) tally {
+	t := tally{action: program, own: program.verdict()}
+	certain := true
+	for _, tok := range tokens {
+		switch tok.kind {
+		case subcommand:
+			t.depth++
+			if tok.isGroup() {
+				t.flags.raise(tok.rule.verdict())
+			} else {
+				t.action, t.own = tok.rule.entry, tok.rule.verdict()
+			}
+		case unknownSubcommand:
+			t.own.raise(risky("has no known subcommand " + tok.word.Text))
+			certain = false
+		case unlistedFlag:
+			certain = false
+		case refusedFlag:
+			t.doubt(tok.word, " is not known to be harmless")
+			certain = false
+		case unreadable:
+			t.doubt(tok.word, " is known only at run time")
+			certain = false
+		case listedFlag, operand:
+			t.note(tok)
+		}
+	}
+	// Next to a flag that the table lacks, --dry-run may be a value, or be undone.
+	if !certain {
+		t.mode = nil
+	}
+	if t.mode != nil {
+		t.own = t.mode.verdict()
+	}
+	return t
+}
+
+func (t *tally) doubt(w shell.Word, why string) {
+	if t.flags.tier < R2 {
+		t.flags.raise(risky(w.Text + why))
+	}
+}
+
+func (t *tally) note(tok token) {
+	switch r := tok.rule; {
+	case r == nil:
+	case r.traits.has(sets) && (t.mode == nil || r.tier > t.mode.tier):
+		t.mode = r.entry
+	case tok.kind == listedFlag && !r.traits.has(sets):
+		t.flags.raise(r.verdict())
+	}
+}
+
+// supplies reports whether a flag has given what an operand otherwise would, as sed's -e does.
+func (t *tally) supplies(tok token) bool {
+	bit := uint32(1) << tok.rule.role
+	if tok.kind == listedFlag {
+		t.supplied |= bit
+		return false
+	}
+	return t.supplied&bit != 0 && tok.rule.name == "$1" && tok.rule.role != noRole
+}
+
+// judge returns a command's own verdict, and adds the findings of what it wraps.
+func (c *classifier) judge(at site, name string, program *entry, tokens []token) verdict {
+	t := count(program, tokens)
+	v := c.table.extend(name, tokens, t.own, t.depth)
+	if t.flags.traits.has(elsewhere) {
+		at.place |= far
+	}
+	fed := false
+	for _, tok := range tokens {
+		if tok.rule == nil || tok.kind == subcommand || t.supplies(tok) {
+			continue
+		}
+		if tok.kind == listedFlag {
+			t.flags.raise(c.interpret(at, tok, tokens))
+		} else if t.mode == nil || !t.mode.traits.has(just) {
+			if !tok.rule.traits.has(sets) {
+				v.raise(tok.rule.verdict())
+			}
+			v.raise(c.interpret(at, tok, tokens))
+		}
+		fed = fed || tok.rule.role == t.action.role
+	}
+	if at.input.Text != "" && !fed {
+		input := at.input
+		at.input = shell.Word{}
+		v.raise(c.interpret(at, token{rule: &rule{entry: t.action}, word: input}, nil))
+	}
+	if v.tier > R0 && t.flags.traits.has(elsewhere) {
+		v.traits |= remote
+	}
+	v.raise(t.flags)
+	return v
+}

@@ -1,0 +1,104 @@
+package tier
+
+import (
+	"strings"
+
+	"guard/policy/shell"
+)
+
+// statements judges SQL. A query is R0 only if every function in it is known:
+// pg_terminate_backend and load_file are called from a SELECT.
+func statements(text shell.Word, onServer bool) (v verdict) {
+	if text.Expands {
+		v = risky("runs SQL that is built at run time")
+	}
+	if sub := lookup("(sql-commands)").sub(shell.Word{Text: strings.SplitN(strings.TrimSpace(text.Text), " ", 2)[0]}); sub != nil {
+		if strings.ContainsAny(strings.TrimSpace(text.Text)[1:], "\\`\n;|") {
+			v = risky("has more after a client command")
+		}
+		return v
+	}
+	tokens, plain := sqlTokens(text.Text)
+	if !plain {
+		v.raise(risky("has SQL that databases read differently"))
+	}
+	start := 0
+	for i := 0; i <= len(tokens); i++ {
+		if i == len(tokens) || tokens[i] == ";" {
+			v.raise(statement(tokens[start:i]))
+			start = i + 1
+		}
+	}
+	if !onServer {
+		v.traits &^= remote
+	}
+	return v
+}
+
+func statement(tokens []string) (v verdict) {
+	if len(tokens) == 0 {
+		return v
+	}
+	v = sqlWord("(sql-statements)", tokens[0], risky("is not a known SQL query"))
+	for i, t := range tokens {
+		called := i+1 < len(tokens) && tokens[i+1] == "("
+		switch {
+		case called && (isNameRune(rune(t[0])) || t == `"`):
+			if v.tier < R2 && (sqlWord("(sql-functions)", t, risky("")).tier > R0 || i > 0 && tokens[i-1] == ".") {
+				v.raise(risky("calls " + t + ", which is not known to be harmless"))
+			}
+		// SHOW CREATE TABLE, FOR UPDATE and ON DELETE change nothing.
+		case i > 0 && tokens[0] != "show" && tokens[i-1] != "on" && tokens[0] != "grant" && tokens[0] != "revoke":
+			inner := sqlWord("(sql-words)", t, verdict{})
+			if tokens[i-1] == "for" {
+				inner.traits = 0
+			}
+			v.raise(inner)
+		}
+	}
+	return v
+}
+
+func sqlWord(list, word string, otherwise verdict) verdict {
+	if sub := lookup(list).sub(shell.Word{Text: word}); sub != nil {
+		return sub.verdict()
+	}
+	return otherwise
+}
+
+// sqlTokens returns names in lower case, punctuation, and a quote for each
+// string. plain is false if dialects could disagree on where a string ends.
+func sqlTokens(s string) (tokens []string, plain bool) {
+	s = strings.TrimSuffix(strings.TrimRight(s, "; \n"), `\G`)
+	plain = !strings.Contains(s, `\`)
+	for s = strings.ToLower(s); s != ""; {
+		n := max(len(s)-len(strings.TrimLeftFunc(s, func(r rune) bool { return isNameRune(r) || r >= 0x80 })), 1)
+		t, rest := s[:n], s[n:]
+		var inside string
+		var closed bool
+		switch {
+		case t == "'" || t == `"` || t == "`":
+			inside, rest, closed = strings.Cut(rest, t)
+			plain = plain && closed
+			if t != "'" {
+				// A quoted name may be a table, or a function.
+				tokens, t = append(tokens, "'"), `"`
+				if sqlWord("(sql-words)", inside, verdict{}).traits.has(private) {
+					t = inside
+				}
+			}
+			tokens = append(tokens, t)
+		case strings.HasPrefix(s, "--"):
+			inside, rest, _ = strings.Cut(rest, "\n")
+			plain = plain && strings.HasPrefix(inside, "- ")
+		case strings.HasPrefix(s, "/*"):
+			_, rest, _ = strings.Cut(rest, "*/")
+			plain = false
+		case strings.TrimSpace(t) != "":
+			plain = plain && t != "$" && t != "#" && t != "[" && (t[0] < 0x80 || !strings.HasPrefix(strings.TrimSpace(rest), "("))
+			tokens = append(tokens, t)
+		}
+		s = rest
+	}
+	return tokens, plain
+}
