@@ -5,6 +5,11 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"guard/policy"
 )
 
 // StateDir returns the directory of the log, grants, snapshots and keys. It
@@ -38,4 +43,67 @@ func envDir(name, fallback string) string {
 		return filepath.Clean(dir)
 	}
 	return fallback
+}
+
+// ownDirs returns the directories that a variable of the XDG specification
+// stands for: the one in force, and the default, which other programs may
+// still use.
+func ownDirs(name, fallback string) []string {
+	return slices.Compact([]string{envDir(name, fallback), fallback})
+}
+
+// SearchPath returns the absolute directories on guard's PATH.
+func SearchPath() []string {
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
+}
+
+// cachedTools keep what they can fetch or build again, each in a directory of
+// its name under XDG_CACHE_HOME.
+var cachedTools = []string{
+	"go-build", "gopls", "goimports", "golangci-lint", "staticcheck", "pip", "uv", "pypoetry/cache", "pypoetry/artifacts",
+	"black", "pylint", "matplotlib", "yarn", "pnpm", "node-gyp", "typescript", "deno", "ccache", "sccache", "zig",
+	"composer", "fontconfig",
+}
+
+// places gives the directories of the policy's variables, but for those of
+// the workspace.
+func places(home string, files *files) map[policy.Variable][]string {
+	cache, data := envDir("XDG_CACHE_HOME", home+"/.cache"), envDir("XDG_DATA_HOME", home+"/.local/share")
+	cargo, gopath := envDir("CARGO_HOME", home+"/.cargo"), home+"/go"
+	if first, _, _ := strings.Cut(os.Getenv("GOPATH"), ":"); filepath.IsAbs(first) {
+		gopath = filepath.Clean(first)
+	}
+	caches := []string{
+		envDir("GOMODCACHE", gopath+"/pkg/mod"), gopath + "/pkg/sumdb", envDir("npm_config_cache", home+"/.npm"),
+		cargo + "/registry", cargo + "/git", data + "/pnpm/store", home + "/.bun/install/cache",
+		home + "/.m2/repository", home + "/.gradle/caches",
+	}
+	for _, name := range []string{"GOCACHE", "PIP_CACHE_DIR", "UV_CACHE_DIR", "CCACHE_DIR", "CARGO_TARGET_DIR"} {
+		caches = append(caches, envDir(name, ""))
+	}
+	for _, tool := range cachedTools {
+		caches = append(caches, cache+"/"+tool)
+	}
+	// A variable such as TMPDIR=$HOME must not throw the home directory open.
+	realHome, _ := files.Resolve(home)
+	narrow := func(dirs ...string) []string {
+		return slices.DeleteFunc(dirs, func(dir string) bool {
+			resolved, _ := files.Resolve(dir)
+			return dir == "" || policy.Within(realHome, resolved)
+		})
+	}
+	return map[policy.Variable][]string{
+		policy.Home:       {home},
+		policy.Temp:       append(narrow(envDir("TMPDIR", "")), "/tmp", "/var/tmp", "/dev/shm"),
+		policy.SearchPath: SearchPath(),
+		policy.ConfigHome: ownDirs("XDG_CONFIG_HOME", home+"/.config"),
+		policy.CacheHome:  {cache},
+		policy.DataHome:   {data},
+		policy.StateHome:  {envDir("XDG_STATE_HOME", home+"/.local/state")},
+		policy.RuntimeDir: {envDir("XDG_RUNTIME_DIR", "/run/user/"+strconv.Itoa(os.Getuid()))},
+		policy.CargoHome:  {cargo},
+		policy.GoPath:     {gopath},
+		policy.ToolCaches: narrow(caches...),
+		policy.ClaudeDir:  narrow(ownDirs("CLAUDE_CONFIG_DIR", home+"/.claude")...),
+	}
 }

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"guard/policy"
+	"guard/supervisor/config"
+	"guard/supervisor/program"
+)
+
+func init() {
+	cmd := &cobra.Command{
+		Use:   "check [flags] (-- PROGRAM [ARG...] | --shell LINE | --read PATH | --write PATH | --delete PATH)",
+		Short: "Say what would be decided, and why; run nothing",
+		Long:  "Say what would be decided, and why. Nothing is run.\nThe exit status is 0 for allow, and 1 for ask or deny.",
+		Example: `  guard check -- git push
+  guard check --profile ops --shell 'kubectl get pods | grep web'
+  guard check --json --read ~/.ssh/id_ed25519`,
+	}
+	options := policyFlags(cmd)
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	var query program.Query
+	flags.StringVar(&query.Shell, "shell", "", "judge a whole shell `LINE`")
+	flags.StringVar(&query.Read, "read", "", "judge reading `PATH`")
+	flags.StringVar(&query.Write, "write", "", "judge writing `PATH`")
+	flags.StringVar(&query.Delete, "delete", "", "judge deleting `PATH`")
+	flags.StringVar(&query.By, "by", "", "the `COMMAND` that does it, or starts it")
+	connect := flags.String("connect", "", "judge connecting to `HOST:PORT` (not available)")
+	asJSON := flags.Bool("json", false, "print one JSON object")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if *connect != "" {
+			return policy.ErrNetwork
+		}
+		query.Argv = args
+		return check(*options, query, *asJSON)
+	}
+	root.AddCommand(cmd)
+}
+
+// explanation is what check prints.
+type explanation struct {
+	Decision      string `json:"decision"`
+	MatchedRule   string `json:"matched_rule"`
+	Tier          string `json:"tier"`
+	Reason        string `json:"reason"`
+	Force         bool   `json:"force,omitempty"`
+	Approver      string `json:"approver,omitempty"`
+	Path          string `json:"path"`
+	Part          string `json:"part,omitempty"`
+	TierPart      string `json:"tier_part,omitempty"`
+	TierReason    string `json:"tier_reason,omitempty"`
+	File          string `json:"file"`
+	Line          int    `json:"line"`
+	PolicyVersion string `json:"policy_version"`
+	PolicySHA256  string `json:"policy_sha256"`
+}
+
+func check(options config.Options, query program.Query, asJSON bool) error {
+	c, err := loadPolicy(options)
+	if err != nil {
+		return err
+	}
+	action, err := program.NewIdentifier().Action(c.Policy, query)
+	if errors.Is(err, program.ErrQuery) {
+		return errors.New("give exactly one of -- PROGRAM, --shell, --read, --write and --delete")
+	} else if err != nil {
+		return err
+	}
+	v := c.Policy.Decide(action)
+	e := explain(c.Policy, action, v)
+	if asJSON {
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetEscapeHTML(false)
+		err = encoder.Encode(e)
+	} else {
+		err = e.print()
+	}
+	if err == nil && v.Decision != policy.Allow {
+		return exitError{status: exitNo}
+	}
+	return err
+}
+
+// loadPolicy is config.Load for a command that does not launch.
+func loadPolicy(options config.Options) (*config.Config, error) {
+	c, err := config.Load(options)
+	if err == nil {
+		say(strings.Join(c.Notes, "\n"))
+	}
+	return c, err
+}
+
+func explain(p *policy.Policy, action policy.Action, v policy.Verdict) explanation {
+	e := explanation{
+		Decision: v.Decision.String(), MatchedRule: v.Rule, Tier: v.Tier, Reason: v.Reason, Force: v.Force,
+		Path: action.Path, Part: v.Part, File: v.File, Line: v.Line, PolicyVersion: v.Version, PolicySHA256: v.SHA256,
+	}
+	if v.Admin {
+		e.Approver = "admin"
+	}
+	if action.Op == policy.Exec {
+		finding := p.Risk(action.Program)
+		e.Path, e.TierPart, e.TierReason = action.Program.Path, finding.Part, finding.Why
+	}
+	return e
+}
+
+func (e explanation) print() error {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	row := func(name string, parts ...string) {
+		if parts[0] != "" {
+			parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+			fmt.Fprintf(w, "  %s\t%s\n", name, strings.Join(parts, ": "))
+		}
+	}
+	fmt.Fprintln(w, e.Decision)
+	row("path", e.Path)
+	row("rule", fmt.Sprintf("%s (%s)", e.MatchedRule, policy.Place(e.File, e.Line)))
+	row("reason", e.Reason)
+	row("part", e.Part)
+	row("tier", e.Tier, e.TierPart, e.TierReason)
+	if e.Force {
+		row("needs", "guard approve --force")
+	}
+	row("approver", e.Approver)
+	return w.Flush()
+}

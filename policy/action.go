@@ -1,0 +1,135 @@
+// Package policy parses and compiles rules, and decides actions by them.
+//
+// It is pure: what it knows of files, programs and the time is handed to it.
+// It may import only the packages beneath it.
+package policy
+
+import "strconv"
+
+// Op is a kind of operation.
+type Op uint8
+
+// The operations.
+const (
+	Exec Op = iota
+	Read
+	Write
+	Delete
+	Connect
+	Listen
+	Signal
+	Debug
+)
+
+var opNames = []string{"exec", "read", "write", "delete", "connect", "listen", "signal", "debug"}
+
+func (o Op) String() string { return opNames[o] }
+
+// Decision is what a rule does with an action. A greater one is stricter.
+type Decision uint8
+
+// The decisions.
+const (
+	Allow Decision = iota
+	Ask
+	Deny
+)
+
+var decisionNames = []string{"allow", "ask", "deny"}
+
+func (d Decision) String() string { return decisionNames[d] }
+
+// Action is one operation put to the policy.
+type Action struct {
+	Op Op
+	// Program is who acts; for Exec, the new program.
+	Program *Program
+	// Path is real and absolute. It is empty for Signal and Debug, and not
+	// used for Exec.
+	Path string
+	// Beneath says that a symbolic link is being put at Path, so whatever may
+	// lie beneath Path is written too.
+	Beneath bool
+	// Metadata says that only mode, owner, times or attributes change.
+	Metadata bool
+	// Directory says that Path is, or is being made, a directory.
+	Directory bool
+	// Change is what a write does to a file for which Inspects is true, if
+	// that is known and final.
+	Change *Change
+}
+
+// Change is the content of a file before and after it is replaced.
+type Change struct{ Old, New []byte }
+
+// kind is what a file operation touches, for the key `kinds`.
+type kind uint8
+
+const (
+	kindFile kind = iota
+	kindLink
+	kindDirectory
+	kindMetadata
+)
+
+var kindNames = []string{"file", "link", "directory", "metadata"}
+
+func (a *Action) kind() kind {
+	switch {
+	case a.Beneath:
+		return kindLink
+	case a.Directory:
+		return kindDirectory
+	case a.Metadata:
+		return kindMetadata
+	}
+	return kindFile
+}
+
+// Verdict is a decision and its grounds.
+type Verdict struct {
+	Decision Decision
+	// Quiet asks for a refusal on the record, with no line on standard error.
+	Quiet bool
+	// Force and Admin say that an Ask needs `guard approve --force`, or an
+	// admin's approval.
+	Force, Admin bool
+	// WholeLine says that a shell is refused for what its -c line holds.
+	WholeLine    bool
+	Rule, Reason string
+	// Tier is R0 to R3 for an exec, else empty.
+	Tier string
+	// Part is the command in a shell's line that the rule hit, if not the
+	// shell itself.
+	Part string
+	// Version and SHA256 name the policy that decided.
+	Version, SHA256 string
+	// File and Line say where the rule is written.
+	File string
+	Line int
+}
+
+// set holds members of a small enumeration.
+type set[T ~uint8] uint8
+
+func setOf[T ~uint8](members ...T) (s set[T]) {
+	for _, member := range members {
+		s |= 1 << member
+	}
+	return s
+}
+
+func (s set[T]) has(member T) bool { return s&(1<<member) != 0 }
+
+// admits is has for a key that may be left out.
+func (s set[T]) admits(member T) bool { return s == 0 || s.has(member) }
+
+var fileOps = setOf(Read, Write, Delete)
+
+// Place names where a rule is written. Guard's own rules have no line.
+func Place(file string, line int) string {
+	if line == 0 {
+		return file
+	}
+	return file + ":" + strconv.Itoa(line)
+}

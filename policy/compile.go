@@ -1,0 +1,193 @@
+package policy
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"guard/policy/tier"
+)
+
+// Policy is the rules of all layers, ready to decide. It is safe for
+// concurrent use.
+type Policy struct {
+	env                      Env
+	sources                  []Source
+	profile, version, sha256 string
+
+	// rules is in the order in which they are tried. A rule's place in it is
+	// its rank, and every list of ranks is sorted.
+	rules []entry
+	paths node
+	// anyPathless lists the rules, for ops other than exec, that the path index
+	// cannot offer; pathless, those of them that hold for any program.
+	anyPathless, pathless []int
+	// execs indexes the rules for exec by `commands`, actors those for other
+	// ops that depend on the program, and ancestors all by `under`.
+	execs, actors, ancestors commandIndex
+	// programDirs gives the directories that a command's path glob starts at.
+	programDirs map[string][]string
+	// watched holds the names under which a copy of a program must be known.
+	watched map[string]bool
+	tables  [stacks]*tier.Table
+	// judgesParts says that a rule may decide one command of a shell's line
+	// otherwise than the line.
+	judgesParts bool
+}
+
+// An entry is a rule in force.
+type entry struct {
+	*rule
+	layer   Layer
+	stack   stack
+	window  *window
+	verdict Verdict
+}
+
+// Compile makes a policy of files and a profile. If profile is empty, the
+// files choose. Preconditions: no source is in LayerSelf or a profile's layer.
+func Compile(sources []Source, profile string, env Env) (*Policy, error) {
+	p := &Policy{env: env, programDirs: map[string][]string{}, watched: map[string]bool{}}
+	if err := p.gather(sources, profile); err != nil {
+		return nil, err
+	}
+	p.name()
+	p.rank()
+	if err := p.loadTiers(); err != nil {
+		return nil, err
+	}
+	p.indexPaths()
+	for rank := range p.rules {
+		p.indexPrograms(rank)
+	}
+	return p, nil
+}
+
+// gather adds guard's own rules and the profiles to the given sources.
+func (p *Policy) gather(given []Source, profile string) error {
+	named := map[Layer]string{}
+	for _, source := range given {
+		named[source.Layer] = cmp.Or(source.Profile, named[source.Layer])
+	}
+	p.profile = cmp.Or(profile, named[LayerFlags], named[LayerProject], named[LayerUser], named[LayerAdmin], DefaultProfile)
+	p.sources = append(slices.Clone(given), Source{LayerSelf, selfProtection(&p.env)})
+	for layer, name := range map[Layer]string{
+		LayerProfile: p.profile, LayerAdminProfile: named[LayerAdmin], LayerUntrustedProfile: named[LayerUntrusted],
+	} {
+		if name == "" {
+			continue
+		}
+		parts, err := loadProfile(name, layer)
+		if err != nil {
+			return err
+		}
+		p.sources = append(p.sources, parts...)
+	}
+	slices.SortStableFunc(p.sources, func(a, b Source) int { return cmp.Compare(a.Layer, b.Layer) })
+	return nil
+}
+
+// name sets the version and hash. Those of a single file are the file's own,
+// so that sha256sum finds it.
+func (p *Policy) name() {
+	var versions, hashes, builtIn []string
+	for _, source := range p.sources {
+		switch {
+		case source.Layer.isProfile():
+			builtIn = append(builtIn, source.SHA256)
+		case source.Layer != LayerSelf:
+			hashes = append(hashes, source.SHA256)
+			if source.Version != "" {
+				versions = append(versions, source.Version)
+			}
+		}
+	}
+	p.version = cmp.Or(strings.Join(versions, "+"), p.profile)
+	if hashes == nil {
+		hashes = builtIn
+	}
+	if p.sha256 = hashes[0]; len(hashes) > 1 {
+		p.sha256 = hash([]byte(strings.Join(hashes, "\n") + "\n"))
+	}
+}
+
+// rank puts the rules that apply to this session in order.
+func (p *Policy) rank() {
+	var layers [LayerProfile + 1][]*rule
+	for _, source := range p.sources {
+		layers[source.Layer] = append(layers[source.Layer], source.rules...)
+	}
+	for layer, rules := range layers {
+		slices.SortStableFunc(rules, byPrecedence)
+		p.rules = slices.Grow(p.rules, len(rules))
+		for _, r := range rules {
+			if r.applies(&p.env) {
+				p.rules = append(p.rules, p.entry(r, Layer(layer)))
+			}
+		}
+	}
+}
+
+func byPrecedence(a, b *rule) int {
+	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(b.strictness(), a.strictness()))
+}
+
+func (p *Policy) entry(r *rule, layer Layer) entry {
+	e := entry{rule: r, layer: layer, stack: layer.stack(), verdict: Verdict{
+		Decision: r.action, Quiet: r.quiet, Force: r.force, Admin: r.admin, Rule: r.id, Reason: r.reason,
+		Version: p.version, SHA256: p.sha256, File: r.file.Name, Line: r.line,
+	}}
+	if r.reason == "" && r.action != Allow {
+		e.verdict.Reason = "by the policy in " + r.file.Name
+	}
+	if r.rate.count != 0 {
+		e.window = p.env.Rates.window(rateKey{layer, r.file.Name, r.id})
+	}
+	return e
+}
+
+func (p *Policy) indexPrograms(rank int) {
+	r := p.rules[rank].rule
+	if r.ops.has(Exec) {
+		p.execs.add(rank, r.commands)
+		p.judgesParts = p.judgesParts || r.roles == 0 && (!p.rules[rank].layer.isProfile() || r.action != Allow && r.affects == 0)
+	}
+	if r.ops != setOf(Exec) && r.namesProgram() {
+		p.actors.add(rank, r.commands)
+	}
+	if r.under != nil {
+		p.ancestors.add(rank, r.under)
+	}
+	for _, c := range slices.Concat(r.commands, r.under) {
+		if c.name == "" {
+			p.programDirs[c.path.String()] = p.programDirsOf(c.path.forProgram())
+		}
+		if r.doubts() && c.plain() {
+			p.watched[c.name] = true
+		}
+		if glob := c.path.forProgram().globs; r.doubts() && len(glob) == 1 && c.path.globs == nil {
+			for _, dir := range p.programDirs[c.path.String()] {
+				p.watched[dir+"/"+glob[0]] = true
+			}
+		}
+	}
+}
+
+// Version returns the versions of the policy's files joined by +, or else the
+// profile's name.
+func (p *Policy) Version() string { return p.version }
+
+// SHA256 returns the hash of the policy's file. For several it is the hash of
+// their hashes, one to a line; for none, that of the profile.
+func (p *Policy) SHA256() string { return p.sha256 }
+
+// Profile returns the name of the profile that decides when no rule does.
+func (p *Policy) Profile() string { return p.profile }
+
+// Sources returns the policy's files, in the order in which they are tried.
+func (p *Policy) Sources() []Source { return slices.Clone(p.sources) }
+
+// Watched lists the programs, by name or path, whose copies the rules must
+// recognise.
+func (p *Policy) Watched() []string { return slices.Sorted(maps.Keys(p.watched)) }

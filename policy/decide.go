@@ -1,0 +1,120 @@
+package policy
+
+import "slices"
+
+// Decide returns the verdict on an action. It counts towards rates; an exec
+// counts once, however often it is decided. Other ops allocate nothing, once
+// their program has been seen.
+func (p *Policy) Decide(a Action) Verdict {
+	if a.Op == Exec {
+		return p.decideExec(a.Program, false)
+	}
+	ranks := p.pathless
+	var who *subject
+	if a.Program != nil {
+		who = p.subject(a.Program)
+		ranks = who.pathless
+	}
+	var buffer [32]hit
+	hits := buffer[:0]
+	if a.Path != "" {
+		hits = p.paths.lookup(a.Path, a.Op, a.Beneath, hits)
+	}
+	var t tally
+	for c := (candidates{hits, ranks}); c.more() && !t.decided[stackMain]; {
+		rank := c.next()
+		r := &p.rules[rank]
+		if !t.decided[r.stack] && r.ops.has(a.Op) && r.covers(rank, hits) && r.kinds.admits(a.kind()) &&
+			(!r.namesProgram() || who != nil && has(who.acts, rank)) &&
+			(r.settings == nil || r.settings.added(&a, r.action != Allow)) &&
+			(!r.timed() || r.current(p.env.Now())) &&
+			(r.window == nil || r.window.over(r.rate, p.env.Now())) {
+			t.add(r)
+		}
+	}
+	return p.verdict(t)
+}
+
+// covers reports whether a path with these hits meets the rule's paths.
+func (r *rule) covers(rank int, hits []hit) bool {
+	return (r.paths == nil || has(hits, hitOf(rank, false))) && (r.pathsNot == nil || !has(hits, hitOf(rank, true)))
+}
+
+func has[T int | hit](sorted []T, member T) bool {
+	_, found := slices.BinarySearch(sorted, member)
+	return found
+}
+
+// candidates yields, in order, the ranks among a path's hits and in a list.
+type candidates struct {
+	hits  []hit
+	ranks []int
+}
+
+func (c *candidates) more() bool { return len(c.hits)+len(c.ranks) > 0 }
+
+func (c *candidates) next() (rank int) {
+	if len(c.ranks) > 0 && (len(c.hits) == 0 || c.ranks[0] <= c.hits[0].rank()) {
+		rank, c.ranks = c.ranks[0], c.ranks[1:]
+	} else {
+		rank = c.hits[0].rank()
+	}
+	for len(c.hits) > 0 && c.hits[0].rank() == rank {
+		c.hits = c.hits[1:]
+	}
+	return rank
+}
+
+// A tally joins the first hits of the stacks.
+type tally struct {
+	decided [stacks]bool
+	// strictest is nil until a rule hits.
+	strictest *entry
+	// force and admin are kept apart, since two stacks may each ask for one.
+	force, admin bool
+}
+
+func (t *tally) add(r *entry) {
+	t.decided[r.stack] = true
+	t.force, t.admin = t.force || r.force, t.admin || r.admin
+	// Of equal refusals the highest authority is named; of allows, the last,
+	// without which there would be none.
+	if t.strictest == nil || t.strictest.action == Allow || r.strictness() > t.strictest.strictness() {
+		t.strictest = r
+	}
+}
+
+func (t *tally) refuses() bool { return t.strictest != nil && t.strictest.action != Allow }
+
+// join adds the refusal of another action, and reports whether that is now the
+// strictest.
+func (t *tally) join(other tally) bool {
+	before := t.strictest
+	t.add(other.strictest)
+	t.force, t.admin = t.force || other.force, t.admin || other.admin
+	return t.strictest != before
+}
+
+// strictness orders rules by how hard they are to get past.
+func (r *rule) strictness() int {
+	n := 4 * int(r.action)
+	if r.admin {
+		n += 2
+	}
+	if r.force {
+		n++
+	}
+	return n
+}
+
+func (p *Policy) verdict(t tally) Verdict {
+	if t.strictest == nil {
+		// Every profile ends in a rule for each op that guard gates.
+		return Verdict{Decision: Deny, Rule: "no-rule", Reason: "no rule covers this", Version: p.version, SHA256: p.sha256}
+	}
+	v := t.strictest.verdict
+	if v.Decision == Ask {
+		v.Force, v.Admin = t.force, t.admin
+	}
+	return v
+}

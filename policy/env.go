@@ -1,0 +1,98 @@
+package policy
+
+import "time"
+
+// Env is what a policy knows of its session. Every field must be set, but for
+// those that may be empty.
+type Env struct {
+	// Dirs gives each variable's directories. A pattern whose variable has
+	// none matches nothing.
+	Dirs  map[Variable][]string
+	Files Files
+	// IsUser reports whether the session's user has a name, or is in an @group.
+	IsUser func(name string) bool
+	Labels map[string]string
+	// Environ is the environment that the tree starts with.
+	Environ []string
+	Now     func() time.Time
+	Rates   *Rates
+	// StateDirs are kept from the tree altogether. OwnFiles, and all beneath
+	// them, can be read but not changed.
+	StateDirs, OwnFiles []string
+}
+
+// Files answers the questions about files that arise while compiling.
+type Files interface {
+	// Resolve returns the real path of one that need not exist, and the
+	// symbolic links on the way.
+	Resolve(path string) (string, []Hop)
+	Read(path string) ([]byte, error)
+}
+
+// Hop is a symbolic link on the way to a file.
+type Hop struct {
+	// Link is the real path of the link itself.
+	Link string
+	// Rest is the part of the path that came after it: empty, or with a
+	// leading slash.
+	Rest string
+}
+
+// Layer is a source of rules. They are listed in the order in which they are
+// tried.
+type Layer uint8
+
+// The layers.
+const (
+	LayerSelf Layer = iota
+	LayerAdmin
+	LayerAdminProfile
+	LayerUntrusted
+	LayerUntrustedProfile
+	LayerFlags
+	LayerProject
+	LayerUser
+	LayerProfile
+)
+
+var layerNames = []string{
+	"guard", "admin", "admin's profile", "untrusted project", "untrusted project's profile",
+	"--policy", "project", "user", "profile",
+}
+
+func (l Layer) String() string { return layerNames[l] }
+
+func (l Layer) isProfile() bool {
+	return l == LayerProfile || l == LayerAdminProfile || l == LayerUntrustedProfile
+}
+
+// A stack is a run of layers in which the first hit decides. The strictest of
+// the stacks' decisions stands.
+type stack uint8
+
+const (
+	stackSelf stack = iota
+	stackAdmin
+	stackUntrusted
+	stackMain
+	stacks
+)
+
+func (l Layer) stack() stack {
+	switch l {
+	case LayerSelf:
+		return stackSelf
+	case LayerAdmin, LayerAdminProfile:
+		return stackAdmin
+	case LayerUntrusted, LayerUntrustedProfile:
+		return stackUntrusted
+	default:
+		return stackMain
+	}
+}
+
+// Source is a file in its layer.
+type Source struct {
+	Layer Layer
+	*File
+}

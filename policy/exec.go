@@ -1,0 +1,136 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"guard/policy/shell"
+)
+
+// DecideLaunch returns the verdict on the program that the user asked guard to
+// run. Only a rule that denies it counts: no ask, and no profile.
+func (p *Policy) DecideLaunch(prog *Program) Verdict {
+	v := p.decideExec(prog, true)
+	if v.Decision != Deny {
+		v = Verdict{Rule: "launch", Reason: "named on guard's command line", Tier: v.Tier, Version: p.version, SHA256: p.sha256}
+	}
+	return v
+}
+
+// decideExec judges a program and, for a shell, each command of its line, so
+// that a line which would be refused is not half done.
+func (p *Policy) decideExec(prog *Program, launch bool) Verdict {
+	var parts tally
+	var culprit *Program
+	for i, part := range prog.Line {
+		t := p.tallyExec(part, p.ownRisks(part, prog.Line[i+1:]), launch)
+		if t.refuses() && parts.join(t) {
+			culprit = part
+		}
+	}
+	risks, whole := p.subject(prog).risks, prog.runsLine()
+	if whole || culprit == nil {
+		risks = p.ownRisks(prog, prog.Line)
+	}
+	t := p.tallyExec(prog, risks, launch)
+	// What a mere wrapper starts is refused at its own exec.
+	if !whole || culprit == nil || !t.join(parts) {
+		culprit = nil
+	}
+	v, finding := p.verdict(t), p.Risk(prog)
+	if launch && !t.refuses() {
+		v.Decision = Allow
+	}
+	v.Tier = finding.Tier.String()
+	switch {
+	case culprit != nil:
+		v.WholeLine, v.Part = true, strings.Join(culprit.Argv, " ")
+	case whole && t.refuses() && t.strictest.rated():
+		v.WholeLine, v.Part = true, finding.Part
+	}
+	return v
+}
+
+// runsLine reports whether the program is a shell with a -c line.
+func (p *Program) runsLine() bool {
+	_, ok := shell.Line(p.Argv)
+	return ok || p.onlyRunsInner() && p.Inner.runsLine()
+}
+
+// ownRisks returns the risks that a program must answer for itself. A shell or
+// wrapper has none if the commands that it starts account for them: those are
+// judged instead, so that a rule which allows `git push` allows it in a line.
+func (p *Policy) ownRisks(prog *Program, following []*Program) [stacks]risk {
+	risks := p.subject(prog).risks
+	if len(following) == 0 || !p.trusts(prog, prog.Path) {
+		return risks
+	}
+	if !prog.runsLine() {
+		wrapped := following[0].Argv
+		if cut := len(prog.Argv) - len(wrapped); cut < 1 || !slices.Equal(prog.Argv[cut:], wrapped) {
+			return risks
+		}
+		following = following[:1]
+	}
+	for i := range risks {
+		var started risk
+		for _, part := range following {
+			started.raise(p.subject(part).risks[i])
+		}
+		both := started
+		if both.raise(risks[i]); both == started {
+			risks[i] = risk{}
+		}
+	}
+	return risks
+}
+
+func (p *Policy) tallyExec(prog *Program, risks [stacks]risk, launch bool) (t tally) {
+	s := p.subject(prog)
+	var operands [][]hit
+	for _, rank := range p.execs.candidates(s.suspected) {
+		r := &p.rules[rank]
+		if t.decided[r.stack] || launch && r.layer.isProfile() || r.under != nil && !has(s.above, rank) ||
+			!risks[r.stack].meets(r.rule) || !p.names(r.rule, prog, s) {
+			continue
+		}
+		if r.namesPaths() {
+			if operands == nil {
+				operands = p.lookupOperands(prog)
+			}
+			if !r.coversOperands(rank, operands) {
+				continue
+			}
+		}
+		if (!r.timed() || r.current(p.env.Now())) && (r.window == nil || r.window.overFor(s.command, r.rate, p.env.Now())) {
+			t.add(r)
+		}
+	}
+	return t
+}
+
+func (p *Policy) lookupOperands(prog *Program) (operands [][]hit) {
+	paths := prog.Operands
+	if len(paths) == 0 {
+		paths = []string{prog.Cwd}
+	}
+	for _, path := range paths {
+		operands = append(operands, p.paths.lookup(path, Exec, false, nil))
+	}
+	return operands
+}
+
+// coversOperands reports whether all operands meet an allow's paths, or any
+// one a refusal's.
+func (r *rule) coversOperands(rank int, operands [][]hit) bool {
+	if r.action == Allow {
+		return !slices.ContainsFunc(operands, func(hits []hit) bool { return !r.covers(rank, hits) })
+	}
+	return slices.ContainsFunc(operands, func(hits []hit) bool { return r.covers(rank, hits) })
+}
+
+// NeedsOperands reports whether a rule may look at a program's Operands. It
+// does not count as deciding on the program.
+func (p *Policy) NeedsOperands(prog *Program) bool {
+	return slices.ContainsFunc(p.execs.candidates(prog.suspected()), func(rank int) bool { return p.rules[rank].namesPaths() })
+}

@@ -1,0 +1,88 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"guard/policy/tier"
+)
+
+// File is a parsed policy file. It does not change once parsed.
+type File struct {
+	// Name is its path, or "profile:NAME" for an embedded one.
+	Name            string
+	Version, SHA256 string
+	// Profile is empty if the file names none.
+	Profile string
+
+	zone  *time.Location
+	tiers map[tier.Tier][]string
+	rules []*rule
+}
+
+var fileFields = fields[File]{
+	"version": func(f *File, n *yaml.Node) error { return readText(&f.Version, n) },
+	"profile": func(f *File, n *yaml.Node) error {
+		if err := readText(&f.Profile, n); err != nil {
+			return err
+		}
+		return checkProfile(f.Profile)
+	},
+	"timezone": (*File).readZone,
+	"tiers":    (*File).readTiers,
+	"rules":    (*File).readRules,
+}
+
+// Parse reads a policy file. A mistake in it is an *Error.
+func Parse(name string, data []byte) (*File, error) {
+	f := &File{Name: name, SHA256: hash(data)}
+	if err := readDocument(name, data, func(n *yaml.Node) error { return fileFields.read(f, n) }); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func hash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+func (f *File) readZone(n *yaml.Node) error {
+	name, err := text(n)
+	if err != nil || name == "local" {
+		return err
+	}
+	if f.zone, err = time.LoadLocation(name); err != nil {
+		return fmt.Errorf("unknown timezone %q; use a name such as UTC or Europe/Berlin", name)
+	}
+	return nil
+}
+
+func (f *File) readRules(n *yaml.Node) error {
+	if isNull(n) {
+		return nil
+	}
+	lines, patterns := map[string]int{}, 0
+	return items(n, func(item *yaml.Node) error {
+		r, err := readRule(f, item)
+		if err != nil {
+			return err
+		}
+		switch patterns += len(r.paths) + len(r.pathsNot) + len(r.commands) + len(r.under); {
+		case lines[r.id] != 0:
+			return fmt.Errorf("line %d already has a rule %q; give each its own id", lines[r.id], r.id)
+		case len(f.rules) == maxRules:
+			return fmt.Errorf("over %d rules; join those that differ only in paths or commands", maxRules)
+		case patterns > maxValues:
+			return errors.New("too many patterns once braces are expanded; use * instead")
+		}
+		lines[r.id] = r.line
+		f.rules = append(f.rules, r)
+		return nil
+	})
+}

@@ -1,0 +1,145 @@
+package policy
+
+import (
+	"path"
+	"slices"
+)
+
+// indexPaths enters every rule's patterns, under each path that leads to what
+// they name.
+func (p *Policy) indexPaths() {
+	// A detour is a pattern that grants rights, and passes through links.
+	type detour struct {
+		dir   string
+		globs []string
+		mark  mark
+		hops  []Hop
+	}
+	var detours []detour
+	enter := func(rank int, not bool, glob pattern) {
+		r := p.rules[rank].rule
+		m := mark{hit: hitOf(rank, not), ops: r.ops, narrows: not == (r.action == Allow)}
+		for _, root := range p.roots(glob.variable) {
+			realRoot, _ := p.env.Files.Resolve(root)
+			if glob.variable == Temp {
+				m.except = p.carvedFrom(realRoot)
+			}
+			switch resolved, hops := p.env.Files.Resolve(root + glob.literal); {
+			case r.exact:
+				p.paths.add(glob.literal, glob.globs, m)
+			case !not && r.holds != nil && glob.globs == nil && p.lacks(resolved, r):
+			case m.narrows:
+				p.paths.add(resolved, glob.globs, m)
+				for _, hop := range hops {
+					p.paths.add(hop.Link+hop.Rest, glob.globs, m)
+				}
+			default:
+				p.paths.add(realRoot+glob.literal, glob.globs, m)
+				if resolved, hops = p.env.Files.Resolve(realRoot + glob.literal); hops != nil {
+					detours = append(detours, detour{resolved, glob.globs, m, hops})
+				}
+			}
+		}
+	}
+	for rank, r := range p.rules {
+		for _, glob := range r.paths {
+			enter(rank, false, glob)
+		}
+		for _, glob := range r.pathsNot {
+			enter(rank, true, glob)
+		}
+		if r.paths == nil && r.ops != setOf(Exec) {
+			p.anyPathless = append(p.anyPathless, rank)
+			if !r.namesProgram() {
+				p.pathless = append(p.pathless, rank)
+			}
+		}
+	}
+	// A link that the tree could have made, or that came with the project,
+	// must not carry rights to its target.
+	detours = slices.DeleteFunc(detours, func(d detour) bool { return p.plantable(d.hops) })
+	for _, d := range detours {
+		p.paths.add(d.dir, d.globs, d.mark)
+	}
+}
+
+func (p *Policy) roots(variable Variable) []string {
+	if variable == "" {
+		return []string{"/"}
+	}
+	return p.env.Dirs[variable]
+}
+
+// carvedFrom returns the home and workspace that lie inside a temporary
+// directory, and so are not temporary.
+func (p *Policy) carvedFrom(temp string) (dirs []string) {
+	for _, dir := range slices.Concat(p.env.Dirs[Home], p.env.Dirs[Workspace], p.env.Dirs[GitDir]) {
+		if dir, _ = p.env.Files.Resolve(dir); Within(dir, temp) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// lacks reports whether a file is known not to hold what a rule looks for.
+func (p *Policy) lacks(file string, r *rule) bool {
+	data, err := p.env.Files.Read(file)
+	return err == nil && !anyMatches(r.holds, string(data))
+}
+
+// plantable reports whether the tree could have made one of the links. Those
+// directly under the root, such as /bin, are the system's.
+func (p *Policy) plantable(hops []Hop) bool {
+	return slices.ContainsFunc(hops, func(hop Hop) bool {
+		return path.Dir(hop.Link) != "/" && p.everAllows(Action{Op: Write, Path: hop.Link, Beneath: true})
+	})
+}
+
+func (p *Policy) programDirsOf(glob pattern) (dirs []string) {
+	for _, root := range p.roots(glob.variable) {
+		root, _ = p.env.Files.Resolve(root)
+		dirs = append(dirs, path.Clean(root+glob.literal))
+		if resolved, hops := p.env.Files.Resolve(root + glob.literal); hops != nil && !p.plantable(hops) {
+			dirs = append(dirs, resolved)
+		}
+	}
+	return dirs
+}
+
+// Inspects reports whether a write to a path is judged by what it changes, so
+// that an Action for it should carry a Change.
+func (p *Policy) Inspects(file string) bool {
+	var buffer [32]hit
+	for _, h := range p.paths.lookup(file, Write, false, buffer[:0]) {
+		if !h.not() && p.rules[h.rank()].settings != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Writable reports whether the policy lets any program of the tree, at any
+// time, write a file unasked.
+func (p *Policy) Writable(file string) bool {
+	return p.everAllows(Action{Op: Write, Path: file})
+}
+
+// everAllows decides a file action with every doubt in favour of it.
+func (p *Policy) everAllows(a Action) bool {
+	var buffer [32]hit
+	hits := p.paths.lookup(a.Path, a.Op, a.Beneath, buffer[:0])
+	var decided [stacks]bool
+	for c := (candidates{hits, p.anyPathless}); c.more(); {
+		rank := c.next()
+		r := &p.rules[rank]
+		conditional := r.namesProgram() || r.timed() || r.window != nil || r.settings != nil
+		switch {
+		case decided[r.stack] || !r.ops.has(a.Op) || !r.covers(rank, hits) || !r.kinds.admits(a.kind()):
+		case r.action == Allow:
+			decided[r.stack] = true
+		case !conditional:
+			return false
+		}
+	}
+	return true
+}

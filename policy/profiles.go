@@ -1,0 +1,78 @@
+package policy
+
+import (
+	"embed"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+)
+
+//go:embed profiles/*.yaml
+var profileFiles embed.FS
+
+// DefaultProfile decides when no flag or file names another.
+const DefaultProfile = "default"
+
+// A fragment is one embedded file of a profile.
+type fragment struct {
+	name string
+	// refuse makes the fragment deny what it would ask about.
+	refuse bool
+}
+
+var profiles = map[string][]fragment{
+	"default": {{name: "claude"}, {name: "protected"}, {name: "repository"}, {name: "remote"}, {name: "default"}},
+	"ops":     {{name: "claude"}, {name: "protected"}, {name: "ops"}},
+	"strict": {
+		{name: "claude", refuse: true}, {name: "protected", refuse: true}, {name: "repository", refuse: true},
+		{name: "remote"}, {name: "strict"},
+	},
+	"observe": {{name: "observe"}},
+}
+
+// Profiles lists the profiles' names.
+func Profiles() []string { return slices.Sorted(maps.Keys(profiles)) }
+
+func checkProfile(name string) error {
+	if profiles[name] == nil {
+		return unknown("profile", name, Profiles())
+	}
+	return nil
+}
+
+// loadProfile parses a profile's fragments, side by side since a launch waits
+// for it.
+func loadProfile(name string, layer Layer) ([]Source, error) {
+	if err := checkProfile(name); err != nil {
+		return nil, err
+	}
+	sources := make([]Source, len(profiles[name]))
+	errs := make([]error, len(sources))
+	var parsing sync.WaitGroup
+	for i, part := range profiles[name] {
+		parsing.Go(func() {
+			sources[i].Layer = layer
+			sources[i].File, errs[i] = part.parse()
+		})
+	}
+	parsing.Wait()
+	return sources, errors.Join(errs...)
+}
+
+func (part fragment) parse() (*File, error) {
+	data, err := profileFiles.ReadFile("profiles/" + part.name + ".yaml")
+	if err != nil {
+		return nil, err
+	}
+	f, err := Parse("profile:"+part.name+".yaml", data)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range f.rules {
+		if part.refuse && r.action == Ask {
+			r.action = Deny
+		}
+	}
+	return f, nil
+}

@@ -1,0 +1,101 @@
+# What Claude Code needs, under default, ops and strict.
+rules:
+  - id: claude-credentials
+    priority: 920
+    action: allow
+    match:
+      ops: [read, write, delete]
+      role: agent
+      commands: &claude [claude, claude.exe, "${XDG_DATA_HOME}/claude/versions/*"]
+      kinds: [file, metadata]
+      paths: &credentials "${CLAUDE_CONFIG_DIR}/.credentials.json*"
+  - id: secrets-claude
+    priority: 910
+    action: deny
+    reason: the agent's log-in is for its own process
+    match: {paths: *credentials}
+
+  # It does these unasked, and carries on when they fail.
+  - id: claude-no-updates
+    priority: 900
+    action: deny
+    quiet: true
+    reason: update Claude Code and its plug-ins outside guard
+    match:
+      ops: [write, delete]
+      role: agent
+      commands: *claude
+      trusted: true
+      paths:
+        - ${CLAUDE_CONFIG_DIR}/{plugins,local}/*/**
+        - ${XDG_DATA_HOME}/{claude,applications}/**
+        - ~/.local/bin/claude*
+  - id: claude-no-probes
+    priority: 900
+    action: deny
+    quiet: true
+    reason: nobody asked for this
+    match:
+      role: command
+      under: *claude
+      trusted: true
+      commands: [ssh, "git {clone,fetch,pull,ls-remote}", "npm {view,install}", xdg-mime, update-desktop-database]
+  - id: claude-probes
+    priority: 890
+    action: allow
+    match: {role: command, under: *claude, commands: [gsettings get, rg, uname, which, ps]}
+  - id: claude-git
+    priority: 890
+    action: allow
+    match:
+      role: command
+      under: *claude
+      commands: git
+      args: '^(-[cC] \S+ |--\S+ )*(status|log|diff|show|rev-parse|rev-list|ls-files|check-ignore|symbolic-ref|merge-base|for-each-ref|config|branch|remote|worktree list)\b'
+  # Its grep, find and rg are its own binary under another name.
+  - id: claude-tools
+    priority: 890
+    action: allow
+    match: {under: *claude, commands: *claude}
+
+  - id: runs-later-claude-settings
+    priority: 420
+    action: ask
+    reason: this adds a hook, server or helper that Claude Code will run later, outside guard
+    match:
+      ops: write
+      paths:
+        - "**/{.mcp.json,.claude/settings.json,.claude/settings.local.json}"
+        - ${CLAUDE_CONFIG_DIR}/{settings.json,settings.local.json,.claude.json,.config.json}
+        - ~/.claude.json
+      paths_not: &vendored
+        - ${WORKSPACE}/**/{node_modules,site-packages}/**
+        - ${TMP}/**/{node_modules,site-packages}/**
+        - ${TOOL_CACHES}/**
+      settings:
+        format: json
+        adds: '^(projects\..*\.)?(hooks|env|(mcp|lsp)Servers|\w*[sS]tatusLine|fileSuggestion|\w+Helper|\w+(AuthRefresh|CredentialExport)|enabledPlugins|extraKnownMarketplaces|enabledMcpjsonServers|enableAllProjectMcpServers|disableAllHooks)[.=]'
+        except: '^\w+=false$'
+  - id: runs-later-claude
+    priority: 420
+    action: ask
+    reason: Claude Code will run this later, outside guard
+    match:
+      ops: write
+      kinds: [file, link, metadata]
+      paths:
+        - "**/.claude/hooks/**"
+        - ${CLAUDE_CONFIG_DIR}/{hooks,plugins,local,agents,commands,skills}/**
+        - ${CLAUDE_CONFIG_DIR}/*.{sh,py,js}
+      paths_not: *vendored
+
+  - id: claude-state
+    priority: 200
+    action: allow
+    match:
+      paths:
+        - ${CLAUDE_CONFIG_DIR}/**
+        - ~/.claude.json*/**
+        - ~/.claude.lock
+        - ${XDG_CACHE_HOME}/{claude,claude-cli-nodejs}/**
+        - ${XDG_STATE_HOME}/claude/**

@@ -1,0 +1,210 @@
+# What default, ops and strict share. Under strict, each ask here is a deny.
+rules:
+  - id: harmless-devices
+    priority: 810
+    action: allow
+    match:
+      ops: [read, write]
+      kinds: file
+      paths: ["/dev/{null,zero,full,random,urandom,tty,ptmx,pts/ptmx}", "/proc/{self,thread-self}/**"]
+  - id: devices
+    priority: 800
+    action: ask
+    reason: a device reaches past every file rule
+    match:
+      kinds: [file, link, metadata]
+      paths: [/dev/*/**, /proc/kcore]
+      paths_not: /dev/shm/**
+
+  # Each tool asks for its own secrets, which are denied to all else below.
+  - id: secrets-ssh
+    priority: 700
+    action: ask
+    reason: &own the tool wants its own credentials
+    match:
+      ops: &all [read, write, delete]
+      trusted: true
+      commands: [ssh, ssh-add, ssh-keygen]
+      paths: &ssh ~/.ssh/**
+      paths_not: &public ["~/.ssh/{*.pub,known_hosts*,config,config.d/**,allowed_signers}", "/{root,home/*}/.ssh/{*.pub,known_hosts*,config}"]
+  - id: secrets-gpg
+    priority: 700
+    action: ask
+    reason: *own
+    match:
+      ops: *all
+      trusted: true
+      commands: &gpg-tools [gpg, gpg2, gpgsm, gpg-agent, gpgconf, gpg-connect-agent, keyboxd, dirmngr]
+      kinds: [file, link]
+      paths: &gpg ["~/.gnupg/{private-keys-v1.d,openpgp-revocs.d}/*", ~/.gnupg/secring.gpg]
+  - id: secrets-git
+    priority: 700
+    action: ask
+    reason: *own
+    match:
+      ops: *all
+      trusted: true
+      commands: [git, git-remote-http, git-remote-https, gh, glab, go]
+      paths: &git [~/.git-credentials, ~/.netrc, "${XDG_CONFIG_HOME}/{git/credentials,gh/hosts.yml,glab-cli/config.yml}"]
+  - id: secrets-cloud
+    priority: 700
+    action: ask
+    reason: *own
+    match:
+      ops: *all
+      trusted: true
+      commands: [aws, gcloud, gcloud.py, gsutil, az, kubectl, helm, oc, terraform, tofu, vault]
+      paths: &cloud
+        - ~/.aws/{credentials,sso/**,cli/cache/**,login/**}
+        - ~/{.azure/**,.kube/config*,.terraform.d/credentials.tfrc.json,.terraformrc,.vault-token}
+        - ${XDG_CONFIG_HOME}/gcloud/**
+  - id: secrets-database
+    priority: 700
+    action: ask
+    reason: *own
+    match:
+      ops: *all
+      trusted: true
+      commands: [psql, pg_dump, mysql, mysqldump, mariadb]
+      paths: &database ~/{.pgpass,.my.cnf,.mylogin.cnf}
+  - id: secrets-registry
+    priority: 700
+    action: ask
+    reason: *own
+    match:
+      ops: *all
+      trusted: true
+      commands: [npm, npx, npm-cli.js, npx-cli.js, pnpm, yarn, bun, cargo, pip, pip3, uv, twine, gem, mvn, gradle, docker, podman]
+      paths: &registry
+        - ~/{.npmrc,.yarnrc.yml,.pypirc,.netrc,.gem/credentials,.m2/settings.xml,.gradle/gradle.properties,.docker/config.json}
+        - ${CARGO_HOME}/credentials{,.toml}
+        - ${XDG_CONFIG_HOME}/containers/auth.json
+        - ${XDG_RUNTIME_DIR}/containers/auth.json
+      holds: &token '(?i)auth|token|passw|secret|key|://[^/\s]+@'
+
+  - id: secrets-ps
+    priority: 610
+    action: deny
+    quiet: true
+    reason: a process's environment holds its secrets
+    match:
+      ops: read
+      trusted: true
+      commands: [ps, top, htop, pgrep, pkill]
+      paths: &memory /proc/[0-9]*/{,task/*/}{environ,mem}
+  - id: secrets
+    priority: 600
+    action: deny
+    reason: private keys stay with their own tools
+    match:
+      paths:
+        - [*ssh, *gpg, *git, *cloud, *database, *memory]
+        # Named one by one, so that a key that is a link is followed.
+        - ~/.ssh/id_{rsa,ecdsa,ed25519}
+        - /{root,home/*}/.ssh/**
+        - ~/{.password-store,.mozilla,.thunderbird,.pki/nssdb}/**
+        - ~/snap/{firefox,chromium}/**
+        - ${XDG_CONFIG_HOME}/{google-chrome*,chromium,BraveSoftware,microsoft-edge*,vivaldi,mozilla,op,sops/age,rclone,doctl}/**
+        - ${XDG_DATA_HOME}/{keyrings,kwalletd}/**
+        - /etc/{shadow,shadow-,gshadow,gshadow-,ssh/ssh_host_*_key,ssl/private/**}
+        - /run/secrets/**
+      paths_not: *public
+  - id: secrets-token
+    priority: 600
+    action: deny
+    reason: registry tokens stay with their own tools
+    match: {paths: *registry, holds: *token}
+
+  - id: secrets-env
+    priority: 510
+    action: ask
+    reason: an .env file holds the project's secrets
+    match:
+      ops: [read, write]
+      kinds: file
+      paths: ${WORKSPACE}/**/.env{,.*}
+      paths_not: &samples "**/{.env.*{example,sample,template,dist,defaults,schema,.ts,.js}*,node_modules/**,site-packages/**}"
+  - id: secrets-other-env
+    priority: 500
+    action: deny
+    reason: an .env file holds another project's secrets
+    match:
+      ops: read
+      kinds: file
+      paths: "**/.env{,.*}"
+      paths_not: [*samples, "${TMP}/**", "${TOOL_CACHES}/**", /usr/**]
+
+  - id: runs-later
+    priority: 410
+    action: ask
+    reason: &later this file will run later, outside guard
+    match:
+      ops: write
+      kinds: [file, link, metadata]
+      paths:
+        - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,zlogin,xprofile,gitconfig}
+        - ~/.ssh/{config,config.d/**}
+        - ~/.gnupg/*.conf
+        - ${XDG_CONFIG_HOME}/{fish,systemd,autostart,environment.d,direnv,git}/**
+        - ${XDG_DATA_HOME}/systemd/**
+        - /etc/{profile,profile.d/**,bash.bashrc,cron*/**,systemd/**,ld.so.preload}
+        - /var/spool/cron/**
+        - "**/{.envrc,.git/hooks/**,.git/modules/**/hooks/*,.git/commondir,.husky/**,.githooks/**}"
+        - ${GIT_DIR}/{hooks/**,modules/**/hooks/*,commondir}
+      paths_not:
+        - "**/hooks/*.sample"
+        - &vendored ["${WORKSPACE}/**/{node_modules,site-packages}/**", "${TMP}/**/{node_modules,site-packages}/**", "${TOOL_CACHES}/**"]
+  - id: runs-later-git-config
+    priority: 410
+    action: ask
+    reason: this can make git run a program later, outside guard
+    match:
+      ops: write
+      paths:
+        - "**/.git/{,modules/**/,worktrees/*/}config{,.worktree}"
+        - ${GIT_DIR}/{,modules/**/,worktrees/*/}config{,.worktree}
+      paths_not: [*vendored, "**/.git/modules/**/{refs,logs}/**"]
+      settings:
+        format: git
+        adds:
+          - ^(alias|filter|pager|include|includeif|hook|protocol|sendemail|instaweb|imap)\.
+          - \.(\w*(cmd|command|program|helper|editor|pager|hook|hooks|hookspath|filter|pack)|path|fsmonitor|askpass|gitproxy|external|textconv|driver|browser|viewer|vcs|templatedir)=
+          - '=!|ext::'
+        except:
+          - ^core\.fsmonitor=(true|false)$
+          - ^remote\.[\w-]+\.partialclonefilter=[\w:=]+$
+          - ^alias\.[\w-]+=(add|branch|checkout|commit|diff|log|merge|pull|push|reset|restore|show|stash|status|switch)( --?[a-z]+)*$
+
+  - id: gpg-state
+    priority: 200
+    action: allow
+    match: {ops: [write, delete], trusted: true, commands: *gpg-tools, paths: [~/.gnupg/**, "${XDG_RUNTIME_DIR}/gnupg/**"]}
+  - id: state-directories
+    priority: 200
+    action: allow
+    match:
+      ops: write
+      kinds: directory
+      paths: [~/.local, "${XDG_CACHE_HOME}", "${XDG_CONFIG_HOME}", "${XDG_DATA_HOME}", "${XDG_STATE_HOME}"]
+  - id: temp
+    priority: 100
+    action: allow
+    match: {paths: "${TMP}/**"}
+  # Tools write these in passing, and do as well without.
+  - id: litter
+    priority: 10
+    action: deny
+    quiet: true
+    reason: not worth a question
+    match:
+      ops: write
+      paths: ["**/__pycache__/**", "~/.{*_history*,lesshs*,viminfo*,wget-hsts}"]
+
+  - id: signal-outside
+    action: ask
+    reason: the process is not one that the agent started
+    match: {ops: signal}
+  - id: debug
+    action: ask
+    reason: a debugger can change what its target does
+    match: {ops: debug}

@@ -1,0 +1,30 @@
+# The workspace as a place to work, for default and strict.
+rules:
+  - id: git-own-work
+    priority: 310
+    action: allow
+    match:
+      ops: [write, delete]
+      trusted: true
+      commands: [git, git-lfs]
+      paths: &workspace ["${WORKSPACE}/**", "${GIT_DIR}/**"]
+  - id: remove-repository
+    priority: 300
+    action: ask
+    reason: this removes the workspace's git history
+    match:
+      ops: delete
+      paths: ["${WORKSPACE}/.git/**", "${GIT_DIR}/**"]
+      paths_not: "**/{*.lock,tmp_*}"
+  - id: runs-later-git-pointer
+    priority: 300
+    action: ask
+    reason: this can point git at other hooks, which will run later, outside guard
+    match:
+      ops: write
+      kinds: [file, link]
+      paths: ["${WORKSPACE}/.git", "${GIT_DIR}/worktrees/*/{commondir,gitdir}"]
+  - id: workspace
+    priority: 100
+    action: allow
+    match: {paths: *workspace}

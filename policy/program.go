@@ -1,0 +1,173 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// Program is one exec in a call chain. It must not change once a policy has
+// decided on it, and is then safe for concurrent use.
+type Program struct {
+	// Path is the real path; for a script, that of the script.
+	Path string
+	// Argv is as given to execve.
+	Argv []string
+	Cwd  string
+	// Env may be nil.
+	Env []string
+	// Parent is the previous program in the call chain, nil at the top.
+	Parent *Program
+	// Agent marks the agent, and Command the first exec of a child of it.
+	Agent, Command bool
+
+	// Links are the other paths that led to the file, the called one first.
+	Links []string
+	// Twins are installed programs with the same content. Only those that the
+	// policy watches are needed.
+	Twins []string
+	// Fixed says that the system itself keeps the user from replacing the file
+	// and its Links. It is needed only where the policy finds one Writable.
+	Fixed bool
+	// MultiCall says that the file holds many programs, and runs the one that
+	// OwnName names.
+	MultiCall bool
+	// Inner is what the program runs within its own process: busybox's applet,
+	// the loader's program, an interpreter's script. Its Argv is a tail of
+	// this one's.
+	Inner *Program
+	// Operands are the real paths of the path operands, if the policy
+	// NeedsOperands.
+	Operands []string
+	// Line holds the commands that a shell's -c line would start, as far as
+	// that can be told before it runs.
+	Line []*Program
+
+	cache atomic.Pointer[subject]
+
+	mu sync.Mutex
+	// overRate holds, for a command, what each rate said when it counted it.
+	overRate map[*window]bool
+}
+
+// A role is a program's place in the tree, for the key `role`.
+type role uint8
+
+const (
+	roleAgent role = iota
+	roleCommand
+)
+
+var roleNames = []string{"agent", "command"}
+
+func (p *Program) plays(roles set[role]) bool {
+	return roles == 0 || p.Agent && roles.has(roleAgent) || p.Command && roles.has(roleCommand)
+}
+
+func (p *Program) args() []string {
+	if len(p.Argv) == 0 {
+		return nil
+	}
+	return p.Argv[1:]
+}
+
+// OwnName is the name that a program finds in its first argument, which is
+// what a multi-call binary acts as.
+func (p *Program) OwnName() string {
+	if len(p.Argv) == 0 {
+		return path.Base(p.Path)
+	}
+	// A login shell's name starts with a dash.
+	return strings.TrimPrefix(path.Base(p.Argv[0]), "-")
+}
+
+// onlyRunsInner reports whether the program was given nothing but Inner to
+// run: an option could load other code first.
+func (p *Program) onlyRunsInner() bool {
+	return p.Inner != nil && len(p.Inner.Argv) == len(p.Argv)-1
+}
+
+// An identity is what a program, or one inside it, answers to.
+type identity struct {
+	names, paths []string
+	args         []string
+}
+
+// suspected returns all that the program may be, for rules that refuse.
+func (p *Program) suspected() []identity {
+	var all []identity
+	for ; p != nil; p = p.Inner {
+		paths := slices.Concat([]string{p.Path}, p.Links, p.Twins)
+		names := []string{p.OwnName()}
+		for _, file := range paths {
+			names = append(names, path.Base(file))
+		}
+		all = append(all, p.identity(names, paths))
+	}
+	return all
+}
+
+// proven returns what the program is sure to be, for rules that allow. A name
+// counts only where the tree could not have put it.
+func (p *Policy) proven(prog *Program) []identity {
+	var all []identity
+	for ; ; prog = prog.Inner {
+		paths := []string{prog.Path}
+		var names []string
+		trusted := p.trusts(prog, prog.Path)
+		switch {
+		case trusted && prog.MultiCall:
+			names = []string{prog.OwnName()}
+		case trusted:
+			names = []string{path.Base(prog.Path)}
+			for _, link := range slices.Backward(prog.Links) {
+				if !p.trusts(prog, link) {
+					break
+				}
+				paths, names = append(paths, link), append(names, path.Base(link))
+			}
+		}
+		all = append(all, prog.identity(names, paths))
+		if !trusted || !prog.onlyRunsInner() {
+			return all
+		}
+	}
+}
+
+// trusts reports whether one of a program's paths is beyond the tree's reach.
+// The agent is the user's own choice, wherever it lies.
+func (p *Policy) trusts(prog *Program, file string) bool {
+	return prog.Agent || prog.Fixed || !p.Writable(file)
+}
+
+func (p *Program) identity(names, paths []string) identity {
+	args := p.args()
+	// Git takes its subcommand from a name such as git-push.
+	if sub, ok := strings.CutPrefix(p.OwnName(), "git-"); ok && len(names) > 0 {
+		if slices.Contains(names, "git") || slices.Contains(names, p.OwnName()) {
+			names, args = append(names, "git"), append([]string{sub}, args...)
+		}
+	}
+	return identity{names, paths, args}
+}
+
+// loadsCode lists the variables that make a program run code that is not its
+// own.
+var loadsCode = []string{
+	"LD_PRELOAD", "LD_AUDIT", "LD_LIBRARY_PATH", "GCONV_PATH", "OPENSSL_CONF", "BASH_ENV",
+	"NODE_OPTIONS", "NODE_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONUSERBASE",
+	"PERL5OPT", "PERL5LIB", "PERLLIB", "RUBYOPT", "RUBYLIB", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS",
+}
+
+// tampered reports whether the tree has set a variable that loads code.
+func (p *Policy) tampered(prog *Program) bool {
+	for _, entry := range prog.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		if value != "" && slices.Contains(loadsCode, name) && !slices.Contains(p.env.Environ, entry) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,182 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"guard/policy/shell"
+	"guard/policy/tier"
+)
+
+var tierNames = []string{"R0", "R1", "R2", "R3"}
+
+// A reach is what a command changes beyond the file gate's sight, for the key
+// `affects`.
+type reach uint8
+
+const (
+	reachRemote reach = iota
+	reachDevice
+)
+
+var reachNames = []string{"remote", "device"}
+
+// A risk is a program's tier, and that of what it does in each reach.
+type risk struct {
+	tier.Finding
+	reaches [2]tier.Tier
+}
+
+func riskOf(r tier.Result) risk {
+	return risk{r.Finding, [2]tier.Tier{reachRemote: r.Remote.Tier, reachDevice: r.Device.Tier}}
+}
+
+func (k *risk) meets(r *rule) bool {
+	if r.affects == 0 {
+		return r.tiers.admits(k.Tier)
+	}
+	for where, level := range k.reaches {
+		if level > tier.R0 && r.affects.has(reach(where)) && r.tiers.admits(level) {
+			return true
+		}
+	}
+	return false
+}
+
+// raise makes k at least as great as other in every respect.
+func (k *risk) raise(other risk) {
+	if other.Tier > k.Tier {
+		k.Finding = other.Finding
+	}
+	for where, level := range other.reaches {
+		k.reaches[where] = max(k.reaches[where], level)
+	}
+}
+
+func (f *File) readTiers(n *yaml.Node) error {
+	f.tiers = map[tier.Tier][]string{}
+	return entries(n, func(key string, value *yaml.Node) error {
+		level, err := parseEnum[tier.Tier]("tier", tierNames, key)
+		if err != nil {
+			return err
+		}
+		return texts(value, func(command string) error {
+			f.tiers[level] = append(f.tiers[level], command)
+			_, err := tier.New(map[tier.Tier][]string{level: {command}})
+			return err
+		})
+	})
+}
+
+// loadTiers gives each stack the tiers of its own files, so that nobody can
+// slip under a ceiling by calling a command harmless. The admin's hold for all.
+func (p *Policy) loadTiers() error {
+	for s := range stacks {
+		added := map[tier.Tier][]string{}
+		for _, source := range p.sources {
+			if own := source.Layer.stack(); own == s || own == stackAdmin {
+				for level, commands := range source.tiers {
+					added[level] = append(added[level], commands...)
+				}
+			}
+		}
+		if len(added) > 0 {
+			var err error
+			if p.tables[s], err = tier.New(added); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Policy) assess(prog *Program, s, parent *subject) (risks [stacks]risk) {
+	for i := range stacks {
+		if same := slices.Index(p.tables[:i], p.tables[i]); same >= 0 {
+			risks[i] = risks[same]
+		} else {
+			risks[i] = p.classify(p.tables[i], prog, s, parent.policy != nil && parent.risks[i].Tier == tier.R0)
+		}
+	}
+	return risks
+}
+
+// classify takes a program's tier from what it is proven to be, and raises it
+// by the known dangers of whatever else it may be.
+func (p *Policy) classify(table *tier.Table, prog *Program, s *subject, parentReadOnly bool) risk {
+	actor := prog
+	for range s.proven[1:] {
+		actor = actor.Inner
+	}
+	name := actor.OwnName()
+	trusted := slices.Contains(s.proven[len(s.proven)-1].names, name) && !p.tampered(prog)
+	argv := append([]string{path.Dir(actor.Path) + "/" + name}, judgedArgs(actor)...)
+	if trusted && parentReadOnly && tier.Helps(prog.Parent.OwnName(), argv) {
+		return risk{}
+	}
+	k := riskOf(table.Argv(argv, func(word string) bool {
+		if word == argv[0] {
+			return !trusted
+		}
+		return p.mayBeWritten(word, prog.Line)
+	}))
+	seen := []string{name}
+	for _, id := range s.suspected {
+		for _, other := range id.names {
+			if slices.Contains(seen, other) || shell.IsShell(other) && shell.IsShell(name) {
+				continue
+			}
+			seen = append(seen, other)
+			if r := riskOf(table.Argv(append([]string{other}, id.args...), nil)); r.Tier == tier.R3 || r.reaches != [2]tier.Tier{} {
+				k.raise(r)
+			}
+		}
+	}
+	return k
+}
+
+// mayBeWritten reports whether the tree could have written a program that a
+// line names. A bare name that was not found is judged if it ever runs.
+func (p *Policy) mayBeWritten(word string, line []*Program) bool {
+	for _, part := range line {
+		if part.Argv[0] == word {
+			return !p.trusts(part, part.Path)
+		}
+	}
+	return strings.Contains(word, "/") && (!path.IsAbs(word) || p.Writable(path.Clean(word)))
+}
+
+// judgedArgs returns a program's arguments without what the agent wraps around
+// the model's line. A forged wrapper only puts off the judgement of the rest to
+// its own execs and files.
+func judgedArgs(prog *Program) []string {
+	if line, ok := shell.Line(prog.Argv); ok && prog.Parent != nil && prog.Parent.Agent {
+		if inner, ok := shell.ClaudeLine(line); ok {
+			return []string{"-c", inner}
+		}
+		if shell.ClaudeSnapshot(line) {
+			return []string{"-c", ":"}
+		}
+	}
+	return prog.args()
+}
+
+// Parts returns the commands that a shell or a wrapper would start on this
+// machine, if any rule has a use for them as the program's Line. It does not
+// count as deciding on the program.
+func (p *Policy) Parts(prog *Program) []tier.Command {
+	if !p.judgesParts {
+		return nil
+	}
+	for prog.onlyRunsInner() {
+		prog = prog.Inner
+	}
+	commands := p.tables[stackMain].Argv(append([]string{prog.OwnName()}, judgedArgs(prog)...), nil).Commands
+	return slices.DeleteFunc(commands[1:], func(c tier.Command) bool { return c.Remote })
+}
+
+// Risk returns a program's tier, with the part of its line that set it.
+func (p *Policy) Risk(prog *Program) tier.Finding { return p.subject(prog).risks[stackMain].Finding }

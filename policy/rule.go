@@ -1,0 +1,188 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+
+	"guard/policy/tier"
+)
+
+// A rule is one entry of `rules:`, as written.
+type rule struct {
+	file *File
+	line int
+
+	id, reason          string
+	priority            int
+	action              Decision
+	force, admin, quiet bool
+	match
+}
+
+// match holds a rule's conditions. A zero field admits everything.
+type match struct {
+	ops set[Op]
+
+	commands, under []command
+	args            []*regexp.Regexp
+	roles           set[role]
+	trusted         bool
+	tiers           set[tier.Tier]
+	affects         set[reach]
+
+	paths, pathsNot []pattern
+	// exact keeps paths from being followed through links.
+	exact    bool
+	kinds    set[kind]
+	holds    []*regexp.Regexp
+	settings *settings
+
+	hours  []span
+	days   set[day]
+	rate   rate
+	users  []string
+	labels map[string][]string
+}
+
+// ErrNetwork is the answer to all that concerns the network.
+var ErrNetwork = errors.New("this version of guard does not judge network access")
+
+func readRule(f *File, n *yaml.Node) (*rule, error) {
+	const unset = Deny + 1
+	r := &rule{file: f, line: n.Line, action: unset}
+	if err := ruleFields.read(r, n); err != nil {
+		return nil, err
+	}
+	switch {
+	case r.id == "":
+		return nil, errors.New("the rule has no id; add one, such as `id: no-force-push`")
+	case r.action == unset:
+		return nil, fmt.Errorf("rule %s has no action; add `action: allow`, ask or deny", r.id)
+	case r.ops == 0:
+		return nil, fmt.Errorf("rule %s does not say what it is for; give it a `match:` with ops, commands or paths", r.id)
+	case (r.force || r.admin) && r.action != Ask:
+		return nil, fmt.Errorf("rule %s: force and approver say how an ask is answered; use `action: ask`", r.id)
+	case r.holds != nil && (r.action == Allow || r.paths == nil):
+		return nil, fmt.Errorf("rule %s: holds is for a deny or ask with paths", r.id)
+	}
+	return r, nil
+}
+
+var ruleFields = fields[rule]{
+	"id":     func(r *rule, n *yaml.Node) error { return readText(&r.id, n) },
+	"reason": func(r *rule, n *yaml.Node) error { return readText(&r.reason, n) },
+	"action": func(r *rule, n *yaml.Node) error { return readEnum(&r.action, "action", decisionNames, n) },
+	"force":  func(r *rule, n *yaml.Node) error { return readBool(&r.force, n) },
+	"quiet":  func(r *rule, n *yaml.Node) error { return readBool(&r.quiet, n) },
+	"priority": func(r *rule, n *yaml.Node) (err error) {
+		if r.priority, err = strconv.Atoi(n.Value); err != nil {
+			return fmt.Errorf("priority %q is not a whole number; write digits only, such as 100", n.Value)
+		}
+		return nil
+	},
+	"approver": func(r *rule, n *yaml.Node) error {
+		var approver uint8
+		err := readEnum(&approver, "approver", []string{"user", "admin"}, n)
+		r.admin = approver == 1
+		return err
+	},
+	"match": func(r *rule, n *yaml.Node) error {
+		err := matchFields.read(&r.match, n)
+		r.inferOps()
+		return err
+	},
+}
+
+var matchFields = fields[match]{
+	"ops":       func(m *match, n *yaml.Node) error { return readSet(&m.ops, "op", opNames, n) },
+	"commands":  func(m *match, n *yaml.Node) error { return readList(&m.commands, parseCommands, n) },
+	"under":     func(m *match, n *yaml.Node) error { return readList(&m.under, parseCommands, n) },
+	"args":      func(m *match, n *yaml.Node) error { return readList(&m.args, one(parseExpression), n) },
+	"role":      func(m *match, n *yaml.Node) error { return readSet(&m.roles, "role", roleNames, n) },
+	"affects":   func(m *match, n *yaml.Node) error { return readSet(&m.affects, "reach", reachNames, n) },
+	"trusted":   func(m *match, n *yaml.Node) error { return readTrue(&m.trusted, n) },
+	"tier":      func(m *match, n *yaml.Node) error { return readSet(&m.tiers, "tier", tierNames, n) },
+	"paths":     func(m *match, n *yaml.Node) error { return readList(&m.paths, parsePatterns, n) },
+	"paths_not": func(m *match, n *yaml.Node) error { return readList(&m.pathsNot, parsePatterns, n) },
+	"kinds":     func(m *match, n *yaml.Node) error { return readSet(&m.kinds, "kind", kindNames, n) },
+	"holds":     func(m *match, n *yaml.Node) error { return readList(&m.holds, one(parseExpression), n) },
+	"settings":  (*match).readSettings,
+	"hours":     func(m *match, n *yaml.Node) error { return readList(&m.hours, one(parseSpan), n) },
+	"days":      (*match).readDays,
+	"rate":      (*match).readRate,
+	"users":     func(m *match, n *yaml.Node) error { return readList(&m.users, one(verbatim), n) },
+	"labels":    (*match).readLabels,
+	"hosts":     refuseNetwork,
+	"ports":     refuseNetwork,
+}
+
+func refuseNetwork(*match, *yaml.Node) error {
+	return fmt.Errorf("%w, so hosts and ports would have no effect; remove the rule", ErrNetwork)
+}
+
+func (m *match) inferOps() {
+	switch {
+	case m.ops != 0:
+	case m.commands != nil || m.args != nil || m.rated() || m.rate.count != 0:
+		m.ops = setOf(Exec)
+	case m.namesPaths():
+		m.ops = fileOps
+	}
+}
+
+func (m *match) namesPaths() bool { return m.paths != nil || m.pathsNot != nil }
+
+// namesProgram reports whether the rule depends on who acts.
+func (m *match) namesProgram() bool {
+	return m.commands != nil || m.under != nil || m.args != nil || m.roles != 0 || m.trusted || m.rated()
+}
+
+// rated reports whether the rule depends on a program's tier.
+func (m *match) rated() bool { return m.tiers != 0 || m.affects != 0 }
+
+// doubts reports whether the rule takes a program for all that it may be,
+// rather than what it is sure to be.
+func (r *rule) doubts() bool { return r.action != Allow && !r.trusted }
+
+func readList[T any](into *[]T, parse func(string) ([]T, error), n *yaml.Node) error {
+	return texts(n, func(value string) error {
+		parsed, err := parse(value)
+		*into = append(*into, parsed...)
+		return err
+	})
+}
+
+// one adapts a parser of single entries to readList.
+func one[T any](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(value string) ([]T, error) {
+		parsed, err := parse(value)
+		return []T{parsed}, err
+	}
+}
+
+func verbatim(value string) (string, error) { return value, nil }
+
+func readTrue(into *bool, n *yaml.Node) error {
+	if err := readBool(into, n); err != nil || *into {
+		return err
+	}
+	return errors.New("only true can be matched; remove the key")
+}
+
+func parseExpression(text string) (*regexp.Regexp, error) {
+	// An argument can hold a newline, which must not stop a `.*`.
+	compiled, err := regexp.Compile("(?s)" + text)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a regular expression in Go's syntax: %w", text, err)
+	}
+	return compiled, nil
+}
+
+func anyMatches(expressions []*regexp.Regexp, text string) bool {
+	return slices.ContainsFunc(expressions, func(e *regexp.Regexp) bool { return e.MatchString(text) })
+}
