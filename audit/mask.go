@@ -43,18 +43,29 @@ func hide(text string, secrets []span) string {
 	if len(secrets) == 0 {
 		return text
 	}
-	slices.SortFunc(secrets, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	var out strings.Builder
 	done := 0
-	for i, s := range secrets {
-		if i == 0 || s.start > done {
-			out.WriteString(text[done:s.start])
-			out.WriteString(masked)
-		}
-		done = max(done, s.end)
+	for _, s := range disjoint(secrets) {
+		out.WriteString(text[done:s.start])
+		out.WriteString(masked)
+		done = s.end
 	}
 	out.WriteString(text[done:])
 	return out.String()
+}
+
+// disjoint orders spans and joins those that touch.
+func disjoint(spans []span) []span {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	out := spans[:0]
+	for _, s := range spans {
+		if last := len(out) - 1; last >= 0 && s.start <= out[last].end {
+			out[last].end = max(out[last].end, s.end)
+		} else {
+			out = append(out, s)
+		}
+	}
+	return out
 }
 
 // secretAt returns text[start:end] as a secret, unless it only says where one

@@ -28,6 +28,8 @@ func secretsInText(text string) (secrets []span) {
 			found, i = userinfo(text, name.end+len("://"))
 		case isKeyShaped(text[i:name.end]):
 			found, i = keyShaped(text, name)
+		case isSQLPassword(text[:name.end]) && strings.HasPrefix(rest, " '"):
+			found, i = quotedValue(text, name.end+1, name.end+1)
 		default:
 			found, i = namedValue(text, name)
 		}
@@ -47,6 +49,18 @@ func privateKey(text string, i int) (found []span, next int) {
 	end := start
 	for end < len(text) && !strings.HasPrefix(text[end:], "-----") && strings.IndexByte("\"'`;|&$", text[end]) < 0 {
 		end++
+	}
+	if !strings.HasPrefix(text[end:], "-----END") {
+		// A key that was cut short is told from a command by its long words.
+		const shortestLine = 16
+		for end = start; ; {
+			line := skip(text, end, " \t\r\n")
+			lineEnd := until(text, line, " \t\r\n;|&$-"+quotes)
+			if lineEnd-line < shortestLine {
+				break
+			}
+			end = lineEnd
+		}
 	}
 	return secretAt(text, start, end), end
 }
@@ -115,7 +129,7 @@ func namedValue(text string, at span) (found []span, next int) {
 	if sign == len(text) || text[sign] != '=' && text[sign] != ':' {
 		return nil, at.end
 	}
-	before := byte(' ')
+	var before byte
 	if at.start > 0 {
 		before = text[at.start-1]
 	}
@@ -126,13 +140,12 @@ func namedValue(text string, at span) (found []span, next int) {
 	opening := skip(text, start, `\`)
 	tight := sign == at.end && start == sign+1
 	switch {
-	case opening == len(text) || text[start] == '=':
+	case opening == len(text) || text[start] == '=' || text[start] == text[sign]: // == and ::
 	case strings.IndexByte(quotes, text[opening]) >= 0:
 		if afterQuote == at.end && isOpenAt(text, at.start, text[opening]) {
 			break // the quote closes a search pattern: grep 'token=' file
 		}
-		end := closingQuote(text, opening+1, text[start:opening+1])
-		return secretAt(text, opening+1, end), end
+		return quotedValue(text, start, opening)
 	case text[sign] == '=' && tight:
 		end := until(text, start, valueEnds)
 		return secretAt(text, start, end), end
@@ -166,14 +179,30 @@ func isOpenAt(text string, i int, quote byte) bool {
 	return open >= 0 && (open == 0 || near[open-1] == ' ')
 }
 
-// closingQuote returns where a quoted value ends, at the latest with its line.
-func closingQuote(text string, i int, quote string) int {
-	for ; i < len(text) && text[i] != '\n' && !strings.HasPrefix(text[i:], quote); i++ {
-		if text[i] == '\\' {
-			i++
+// quotedValue finds the value after the quote at opening, whose backslashes
+// begin at start. It ends with the same, or with its line.
+func quotedValue(text string, start, opening int) (found []span, next int) {
+	quote, end := text[start:opening+1], opening+1
+	if strings.HasPrefix(text[end:], `"'"`) || strings.HasPrefix(text[end:], `\''`) {
+		return nil, end // a quoted quote: the word is read again without the outer ones
+	}
+	for ; end < len(text) && text[end] != '\n' && !strings.HasPrefix(text[end:], quote); end++ {
+		if text[end] == '\\' && end+1 < len(text) {
+			end++
 		}
 	}
-	return min(i, len(text))
+	return secretAt(text, opening+1, end), end
+}
+
+// isSQLPassword reports whether text ends as SQL does before a password.
+func isSQLPassword(text string) bool {
+	for _, phrase := range []string{" password", "identified by"} {
+		if start := len(text) - len(phrase); start >= 0 && text[start]|0x20 == phrase[0] && strings.EqualFold(text[start:], phrase) {
+			verb := strings.ToLower(text[max(0, start-len("encrypted")):start])
+			return phrase[0] != ' ' || strings.HasSuffix(verb, "with") || strings.HasSuffix(verb, "login") || verb == "encrypted"
+		}
+	}
+	return false
 }
 
 // headerValue finds a header's credentials, and leaves their scheme to be read.

@@ -65,6 +65,7 @@ func (c *command) secretsInWord(word string, depth int) []span {
 	c.next = operand
 	isFlag := strings.HasPrefix(word, "-")
 	switch {
+	case role == secretValue && strings.HasPrefix(word, "id="): // docker build --secret names a file
 	case role == secretValue && !strings.HasPrefix(word, "--") && (!isFlag || len(word) > len("-x")):
 		return secretAt(word, 0, len(word))
 	case role == loginValue && !isFlag:
@@ -81,7 +82,7 @@ func (c *command) secretsInWord(word string, depth int) []span {
 	if role != script && !c.remote && strings.HasPrefix(word[name:], "=") && isSecretName(word[:name]) && !isForm(word) {
 		return secretAt(word, name+1, len(word))
 	}
-	if depth < deepestLine && strings.IndexByte(word, ' ') >= 0 {
+	if depth < deepestLine && (role == script || strings.IndexByte(word, ' ') >= 0) {
 		return secretsInLine(word, depth+1)
 	}
 	return nil
@@ -176,9 +177,18 @@ func secretsInLine(line string, depth int) (secrets []span) {
 		case ' ', '\t':
 			i++
 		default:
-			if pieces, i = splitWord(line, i, pieces[:0]); len(pieces) > 0 {
-				secrets = appendInPieces(secrets, c.secretsInWord(joinPieces(line, pieces), depth), pieces)
+			if pieces, i = splitWord(line, i, pieces[:0]); len(pieces) == 0 {
+				continue
 			}
+			if last := pieces[len(pieces)-1]; len(pieces) > 1 && line[last.start:last.end] == "," {
+				pieces = pieces[:len(pieces)-1] // code in a string: f(password='x', user='y')
+			}
+			word := joinPieces(line, pieces)
+			found := c.secretsInWord(word, depth)
+			if len(pieces) > 1 { // the line's own text does not hold this word as it reads
+				found = append(found, secretsInText(word)...)
+			}
+			secrets = appendInPieces(secrets, disjoint(found), pieces)
 		}
 	}
 	return secrets

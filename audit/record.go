@@ -59,6 +59,9 @@ const (
 	Deny  Decision = "deny"
 )
 
+// Decisions lists the decisions.
+func Decisions() []Decision { return []Decision{Allow, Ask, Deny} }
+
 // Outcome is how an Ask ended.
 type Outcome string
 

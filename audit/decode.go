@@ -1,0 +1,244 @@
+package audit
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// diskLine has every field that a line on disk can have.
+type diskLine struct {
+	Timestamp     string    `json:"timestamp"`
+	SessionID     string    `json:"session_id"`
+	Event         Event     `json:"event"`
+	PID           int       `json:"pid"`
+	PPID          int       `json:"ppid"`
+	Actor         ProgramID `json:"actor"`
+	Path          string    `json:"path"`
+	Target        string    `json:"target"`
+	Syscall       string    `json:"syscall"`
+	Decision      Decision  `json:"decision"`
+	Outcome       Outcome   `json:"outcome"`
+	Rule          string    `json:"matched_rule"`
+	Reason        string    `json:"reason"`
+	Tier          string    `json:"tier"`
+	Quiet         bool      `json:"quiet"`
+	PolicyVersion string    `json:"policy_version"`
+	PolicySHA256  string    `json:"policy_sha256"`
+
+	Program    ProgramID `json:"program"`
+	Parent     ProgramID `json:"parent"`
+	Exe        string    `json:"exe"`
+	Argv       []string  `json:"argv"`
+	Line       string    `json:"line"`
+	Cwd        string    `json:"cwd"`
+	Unverified bool      `json:"unverified"`
+
+	ExitCode   int    `json:"exit_code"`
+	DurationMS int    `json:"duration_ms"`
+	StdoutHash string `json:"stdout_hash"`
+
+	Format    int               `json:"format"`
+	User      string            `json:"user"`
+	Hostname  string            `json:"hostname"`
+	Workspace string            `json:"workspace"`
+	Labels    map[string]string `json:"labels"`
+	Backend   string            `json:"backend"`
+	Version   string            `json:"guard_version"`
+
+	Commands     int `json:"commands"`
+	Programs     int `json:"programs"`
+	FilesChanged int `json:"files_changed"`
+	Refusals     int `json:"refusals"`
+
+	time time.Time
+}
+
+// decode replaces d with the record in a line.
+func (d *diskLine) decode(line []byte) (err error) {
+	lastStamp, lastTime := d.Timestamp, d.time
+	*d = diskLine{}
+	if !d.decodePlain(string(line)) {
+		*d = diskLine{}
+		if err := json.Unmarshal(line, d); err != nil {
+			return fmt.Errorf("not a record: %w", err)
+		}
+		d.restoreBytes()
+	}
+	if d.Timestamp == lastStamp && !lastTime.IsZero() {
+		d.time = lastTime
+	} else if d.time, err = time.Parse(time.RFC3339, d.Timestamp); err != nil {
+		return errors.New("not a record: it has no valid timestamp")
+	}
+	if d.Event == "" {
+		return errors.New("not a record: it has no event")
+	}
+	return nil
+}
+
+func (d *diskLine) restoreBytes() {
+	for _, s := range []*string{
+		&d.Path, &d.Target, &d.Syscall, &d.Rule, &d.Reason, &d.Tier, &d.PolicyVersion, &d.PolicySHA256,
+		&d.Exe, &d.Line, &d.Cwd, &d.StdoutHash, &d.User, &d.Hostname, &d.Workspace, &d.Backend, &d.Version,
+	} {
+		*s = fromUnicode(*s)
+	}
+	for i, arg := range d.Argv {
+		d.Argv[i] = fromUnicode(arg)
+	}
+	if d.Labels != nil {
+		labels := make(map[string]string, len(d.Labels))
+		for name, value := range d.Labels {
+			labels[fromUnicode(name)] = fromUnicode(value)
+		}
+		d.Labels = labels
+	}
+}
+
+// decodePlain reads the usual line, several times faster than encoding/json:
+// common fields, as the writer spells them, with nothing escaped. It returns
+// false for any other, valid or not.
+func (d *diskLine) decodePlain(line string) bool {
+	p := plain{rest: line, ok: isPlain(line)}
+	for more := p.take('{'); more && p.ok; more = p.take(',') {
+		key := p.text()
+		p.need(':')
+		switch key {
+		case "timestamp":
+			d.Timestamp = p.text()
+		case "session_id":
+			d.SessionID = p.text()
+		case "event":
+			d.Event = Event(p.text())
+		case "pid":
+			d.PID = p.number()
+		case "ppid":
+			d.PPID = p.number()
+		case "actor":
+			d.Actor = ProgramID(p.number())
+		case "path":
+			d.Path = p.text()
+		case "target":
+			d.Target = p.text()
+		case "syscall":
+			d.Syscall = p.text()
+		case "decision":
+			d.Decision = Decision(p.text())
+		case "matched_rule":
+			d.Rule = p.text()
+		case "reason":
+			d.Reason = p.text()
+		case "tier":
+			d.Tier = p.text()
+		case "program":
+			d.Program = ProgramID(p.number())
+		case "parent":
+			d.Parent = ProgramID(p.number())
+		case "exe":
+			d.Exe = p.text()
+		case "argv":
+			d.Argv = p.list()
+		case "cwd":
+			d.Cwd = p.text()
+		case "exit_code":
+			d.ExitCode = p.number()
+		case "duration_ms":
+			d.DurationMS = p.number()
+		case "stdout_hash":
+			d.StdoutHash = p.text()
+		default:
+			return false
+		}
+	}
+	return p.ok && p.rest == "}" && line[0] == '{'
+}
+
+// isPlain reports whether each string in a line stands for its own bytes.
+func isPlain(line string) bool {
+	for i := range len(line) {
+		if line[i] < ' ' {
+			return false
+		}
+	}
+	return strings.IndexByte(line, '\\') < 0 && strings.IndexByte(line, byteMark[0]) < 0 && utf8.ValidString(line)
+}
+
+// plain takes values off the front of a plain line. Once ok is false it stays so.
+type plain struct {
+	rest string
+	ok   bool
+}
+
+func (p *plain) take(c byte) bool {
+	if p.rest == "" || p.rest[0] != c {
+		return false
+	}
+	p.rest = p.rest[1:]
+	return true
+}
+
+func (p *plain) need(c byte) { p.ok = p.take(c) && p.ok }
+
+func (p *plain) text() string {
+	p.need('"')
+	end := strings.IndexByte(p.rest, '"')
+	if end < 0 {
+		p.ok = false
+		return ""
+	}
+	value := p.rest[:end]
+	p.rest = p.rest[end+1:]
+	return value
+}
+
+func (p *plain) number() (n int) {
+	const longest = 18 // digits that cannot overflow
+	i := 0
+	for ; i < min(longest, len(p.rest)) && p.rest[i]-'0' < 10; i++ {
+		n = n*10 + int(p.rest[i]-'0')
+	}
+	p.ok = p.ok && (i == 1 || i > 1 && p.rest[0] != '0')
+	p.rest = p.rest[i:]
+	return n
+}
+
+func (p *plain) list() []string {
+	p.need('[')
+	values := make([]string, 0, strings.Count(p.rest, `","`)+1)
+	for more := true; more && p.ok; more = p.take(',') {
+		values = append(values, p.text())
+	}
+	p.need(']')
+	return values
+}
+
+func (d *diskLine) record() Record {
+	return Record{
+		Event: d.Event, PID: d.PID, PPID: d.PPID, Actor: d.Actor,
+		Path: d.Path, Target: d.Target, Syscall: d.Syscall,
+		Decision: d.Decision, Outcome: d.Outcome, Rule: d.Rule, Reason: d.Reason, Tier: d.Tier,
+		PolicyVersion: d.PolicyVersion, PolicySHA256: d.PolicySHA256, Quiet: d.Quiet,
+	}
+}
+
+func (d *diskLine) definesProgram() bool {
+	return d.Event == Exec || d.Argv != nil && d.Event != SessionStart
+}
+
+func (d *diskLine) program() Program {
+	return Program{ID: d.Program, Parent: d.Parent, Exe: d.Exe, Argv: d.Argv, Line: d.Line, Cwd: d.Cwd, Unverified: d.Unverified}
+}
+
+func (d *diskLine) session(id string) Session {
+	return Session{
+		ID: id, User: d.User, Hostname: d.Hostname, Workspace: d.Workspace, Backend: d.Backend, Version: d.Version,
+		PolicyVersion: d.PolicyVersion, PolicySHA256: d.PolicySHA256, Cwd: d.Cwd, Labels: d.Labels, Argv: d.Argv,
+	}
+}
+
+func (d *diskLine) summary() Summary {
+	return Summary{Commands: d.Commands, Programs: d.Programs, FilesChanged: d.FilesChanged, Refusals: d.Refusals}
+}

@@ -1,0 +1,206 @@
+package audit
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"mvdan.cc/sh/v3/shell"
+)
+
+// The keys are put together here so that no scanner takes them for real ones.
+var (
+	random36 = strings.Repeat("a1B2c3", 6)
+	pemBegin = "-----BEGIN OPENSSH " + "PRIVATE KEY-----"
+)
+
+// secretLines have each secret between « and ».
+var secretLines = []string{
+	`curl -H 'Authorization: Bearer «abc123»' https://u:«pw»@example.org`,
+	`curl -H "authorization: «abc123»" x`,
+	`curl -H 'Proxy-Authorization: Basic «dTpwdw==»' x`,
+	`curl -H 'Authorization: Negotiate «abc»' x`,
+	`curl -H 'X-Api-Key: «abc»' -H PRIVATE-TOKEN:«def» x`,
+	`curl '-HAuthorization: Bearer «abc»' x`,
+	`curl --header='Authorization: token «abc»' x`,
+	`curl -H 'Cookie: «a=1; b=2»' x`,
+	`curl -u alice:«pw» x`,
+	`curl -sSu 'alice:«two words»' x`,
+	`curl -ualice:«pw» --user=bob:«pw» --proxy-user c:«pw» x`,
+	`curl -u «key»: x`,
+	`curl 'https://x/y?a=1&access_token=«abc»&b=2&key=«def»&X-Amz-Signature=«0a»'`,
+	`curl -d 'password=«pw»&user=alice' x`,
+	`curl -d '{"user": "alice", "password": "«p\"w»"}' x`,
+	`curl -d '{"apiKey":"«abc»"}' x`,
+	`git clone https://«0123456789abcdef0123456789»@example.org/r`,
+	`git clone https://«0123456789abcdef0123456789:x-oauth-basic»@example.org/r`,
+	`git -c 'http.extraHeader=Authorization: Basic «abc»' fetch`,
+	`psql postgres://app:«p@ss:w»@db:5432/x`,
+	`psql 'host=db password=«pw» user=a'`,
+	`redis-cli -u redis://:«pw»@db`,
+	`redis-cli -a «pw» ping`,
+	`login --password «pw» --token=«abc» --client-secret '«a b»' -api-key «-abc» next`,
+	`mysql -u root -p«pw» db`,
+	`sudo -u db /usr/bin/mysqldump -p'«p w»' db`,
+	`sshpass -p «pw» ssh -p 22 host`,
+	`docker login -u a -p «pw» registry`,
+	`openssl rsa -passin «pass:pw»`,
+	`env GITHUB_TOKEN=«abc» PGPASSWORD='«a b»' STRIPE_KEY=«x» DB_PASS=«y» make`,
+	`docker run -e AWS_SECRET_ACCESS_KEY=«a/b+c» image`,
+	`kubectl create secret generic s --from-literal=password=«pw»`,
+	`java -Ddb.password=«pw» -jar x`,
+	`npm config set //registry.example/:_authToken «abc»`,
+	`aws configure set aws_secret_access_key «abc»`,
+	`sh -c 'API_TOKEN=«abc» rm -rf build'`,
+	`ssh host 'API_TOKEN=«abc» deploy'`,
+	`python3 -c 'connect(password = "«pw»")'`,
+	`python3 -c "connect(password='«pw»', token = '«abc»')"`,
+	`mysql -e "create user a identified by '«pw»'"`,
+	`psql -c "ALTER USER app WITH PASSWORD '«pw»'"`,
+	`echo «ghp_` + random36 + `» «sk-ant-api03-` + random36 + `» «AKIA` + `ABCDEFGHIJKLMNOP»`,
+	`echo «eyJ` + random36 + `.eyJzdWIi.c2ln-_»`,
+	`echo '` + pemBegin + "«\nb3BlbnNz\naC1rZXk=\n»-----END OPENSSH PRIVATE KEY-----'",
+}
+
+var ordinaryLines = []string{
+	`gcc -O2 -DKEY=1 -pthread -o a.o -c a.c`,
+	`mkdir -p a/b`,
+	`ssh -p 2222 git@example.org`,
+	`git clone ssh://git@example.org:22/r`,
+	`git commit -m 'auth: refresh the token when the password expires'`,
+	`git commit -m 'fix token: handle expiry'`,
+	`git -c credential.helper=store -c core.askPass=true push -u origin a:b`,
+	`git checkout 0123456789abcdef0123456789abcdef01234567`,
+	`grep -rn password src`,
+	`grep 'token=' 'a file'`,
+	`grep -e "password:" -e "secret" config`,
+	`grep 'Authorization: Bearer' log`,
+	`grep -r -- '` + pemBegin + `' .`,
+	`docker run -p 80:80 -u 1000:1000 image`,
+	`docker login --password-stdin registry`,
+	`docker pull example.org/auth-token:1.2`,
+	`docker build --secret id=npm,src=.npmrc .`,
+	`mysql -p db`,
+	`psql --no-password db`,
+	`run --token-file t --max-tokens 5 --bypass x --password --verbose`,
+	`env PWD=/a SSH_AUTH_SOCK=/s TOKEN_FILE=t CACHE_KEY=v1 npm_config_registry=x USE_TOKEN=true make`,
+	`curl https://example.org/@scope/pkg?page=2`,
+	`curl https://example.org?mail=a@b.c`,
+	`pip install sk-learn-contrib-extras hf_transfer_library_name`,
+	`python3 -c 'token = lexer.next(); assert token == "a"'`,
+	`cargo test auth_token::parses`,
+	`kubectl get secret db-password -o yaml`,
+}
+
+func expand(marked string) (line, want string) {
+	for i, part := range strings.Split(strings.ReplaceAll(marked, "»", "«"), "«") {
+		line += part
+		if i%2 == 1 {
+			part = masked
+		}
+		want += part
+	}
+	return line, want
+}
+
+func words(t *testing.T, line string) []string {
+	t.Helper()
+	argv, err := shell.Fields(strings.ReplaceAll(line, masked, "MASKED"), func(string) string { return "" })
+	if err != nil {
+		t.Fatalf("%s: %v", line, err)
+	}
+	for i := range argv {
+		argv[i] = strings.ReplaceAll(argv[i], "MASKED", masked)
+	}
+	return argv
+}
+
+func TestMask(t *testing.T) {
+	// As Claude Code runs a line.
+	wrap := func(line string) []string {
+		return []string{"bash", "-c", "source s && eval '" + strings.ReplaceAll(line, "'", `'"'"'`) + "' < /dev/null"}
+	}
+	for _, marked := range slices.Concat(secretLines, ordinaryLines) {
+		line, want := expand(marked)
+		if got := MaskLine(line); got != want {
+			t.Errorf("line\n got %s\nwant %s", got, want)
+		}
+		argv := words(t, line)
+		if got := Mask(argv); !slices.Equal(got, words(t, want)) {
+			t.Errorf("argv\n got %s\nwant %s", Quote(got), want)
+		}
+		if !slices.Equal(argv, words(t, line)) {
+			t.Errorf("Mask changed its argument: %s", line)
+		}
+		if got := Mask(wrap(line)); !slices.Equal(got, wrap(want)) {
+			t.Errorf("wrapped\n got %s\nwant %s", got[2], wrap(want)[2])
+		}
+	}
+}
+
+func TestMaskLine(t *testing.T) {
+	for _, marked := range []string{
+		`export API_TOKEN=«abc»; mysql -p«pw»|cat&&mkdir -p x`,
+		`TOKEN=$(cat file) curl -H "Authorization: Bearer $TOKEN" -u "a:${PW}" --password "$PW" x`,
+		`PASSWORD='«$ecret»' run`,
+		`run --password «a»'«b»'"«c»" next`,
+		"run --password \\\n  «pw» next",
+		`curl -d "{\"password\": \"«pw»\"}" x`,
+		`x=$(curl -u a:«pw» y)`,
+		"cat > c.yaml <<EOF\n# it's secret\npassword: «pw»\napi_key: «abc»\nEOF\nmysql -p«pw»",
+		"cat > k <<EOF\n" + pemBegin + "«\nb3BlbnNz\n»-----END OPENSSH PRIVATE KEY-----\nEOF",
+		// What is masked must not be a place to hide a command.
+		"echo " + pemBegin + "\nrm -rf /",
+		"echo " + pemBegin + "«\n" + random36 + "»\nrm -rf /",
+		`echo x-token: «a»; rm -rf /`,
+	} {
+		if line, want := expand(marked); MaskLine(line) != want {
+			t.Errorf("\n got %s\nwant %s", MaskLine(line), want)
+		}
+	}
+}
+
+func FuzzMask(f *testing.F) {
+	for _, marked := range slices.Concat(secretLines, ordinaryLines) {
+		line, _ := expand(marked)
+		f.Add(line)
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		for _, got := range []string{MaskLine(line), Mask([]string{line})[0], strings.Join(Mask(strings.Split(line, " ")), " ")} {
+			rest := line
+			for kept := range strings.SplitSeq(got, "*") {
+				var found bool
+				if _, rest, found = strings.Cut(rest, kept); !found {
+					t.Fatalf("%q became %q, which is not it with parts hidden", line, got)
+				}
+			}
+		}
+		if got := MaskLine("run --password hunter2 ;" + line); !strings.HasPrefix(got, "run --password *** ;") {
+			t.Fatalf("what followed a secret uncovered it: %q", got)
+		}
+	})
+}
+
+func BenchmarkMask(b *testing.B) {
+	argv := strings.Fields("/usr/bin/gcc -O2 -g -Wall -Wextra -DVERSION=1.2 -I/usr/include/glib-2.0 -Iinclude -MMD -c src/parser.c -o build/parser.o")
+	b.ReportAllocs()
+	for b.Loop() {
+		Mask(argv)
+	}
+}
+
+// BenchmarkMaskHostile has 2 MB arguments that invite a masker to go quadratic.
+func BenchmarkMaskHostile(b *testing.B) {
+	for _, unit := range []string{
+		"a", "a ", `'`, `"'a `, `\`, "a://", "a://a:", "token=", `token="`, "token=$(", "x-token:", "Cookie: ", "--token a ",
+		"-----BEGIN ", pemBegin, "sk-", "eyJ.", "a=", "-_", `password '`, `token'''`, "token=${",
+	} {
+		argv := []string{"sh", "-c", strings.Repeat(unit, 2<<20/len(unit))}
+		b.Run(unit, func(b *testing.B) {
+			b.SetBytes(int64(len(argv[2])))
+			for b.Loop() {
+				Mask(argv)
+			}
+		})
+	}
+}

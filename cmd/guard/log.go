@@ -1,0 +1,205 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/spf13/cobra"
+
+	"guard/audit"
+	"guard/supervisor/config"
+)
+
+// logFlags are the flags of guard log, as typed.
+type logFlags struct {
+	search            audit.Search
+	events, decisions []string
+	since, until      string
+	tail              int
+	follow, json      bool
+}
+
+func init() {
+	var f logFlags
+	cmd := &cobra.Command{
+		Use:   "log",
+		Short: "Show what sessions did, one line for each operation",
+		Long: `Show what sessions did, one line for each operation, oldest first.
+
+An operation must pass every filter. A filter given twice passes either value.`,
+		Example: `  guard log --session last --refused
+  guard log --event write,delete --path '*.go' --since 2h
+  guard log --json --command 'git push' | jq .chain
+  guard log --follow --tail 10`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.parse(time.Now()); err != nil {
+				return err
+			}
+			return f.show(cmd.Flags().Changed("tail"))
+		},
+	}
+	flags, filter := cmd.Flags(), &f.search.Filter
+	addSessionFlag(cmd, &f.search.Session, "")
+	flags.BoolVar(&f.json, "json", false, "print one JSON object for each operation")
+	flags.IntVarP(&f.tail, "tail", "n", 0, "only the last `N` operations that pass the filters")
+	flags.BoolVarP(&f.follow, "follow", "f", false, "go on as the log grows; with --session, until that ends")
+	flags.StringSliceVar(&f.events, "event", nil, "only these `events`: exec, read, write, delete and so on")
+	flags.StringSliceVar(&f.decisions, "decision", nil, "only these `decisions`: allow, ask, deny")
+	flags.BoolVar(&filter.Refused, "refused", false, "only what was denied, or asked and not approved")
+	flags.StringSliceVar(&filter.Rules, "rule", nil, "only what these `rules` decided")
+	flags.StringArrayVar(&filter.Paths, "path", nil, "only paths that match a `glob`, at any depth unless it starts with /, ./ or ~")
+	flags.StringArrayVar(&filter.Commands, "command", nil, "only the program of this name, or commands with these `words`")
+	flags.IntSliceVar(&filter.PIDs, "pid", nil, "only these `pids`")
+	flags.StringSliceVar(&filter.Users, "user", nil, "only the sessions of these `users`")
+	flags.StringVar(&f.since, "since", "", "only from this `time`: 10m, '2 hours ago', yesterday, 14:30, 2027-01-02")
+	flags.StringVar(&f.until, "until", "", "only up to this `time`, or to the end of this day")
+	_ = cmd.RegisterFlagCompletionFunc("event", cobra.FixedCompletions(spellings(audit.Events()), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("decision", cobra.FixedCompletions(spellings(audit.Decisions()), cobra.ShellCompDirectiveNoFileComp))
+	root.AddCommand(cmd)
+}
+
+// parse completes the search. A filter that can match nothing is an error, or
+// a typing mistake would look like a clean log.
+func (f *logFlags) parse(now time.Time) (err error) {
+	filter := &f.search.Filter
+	if f.tail < 0 {
+		return fmt.Errorf("--tail: %d is not a count; give 0 or more", f.tail)
+	}
+	if filter.Events, err = spelled("--event", f.events, audit.Events()); err != nil {
+		return err
+	}
+	if filter.Decisions, err = spelled("--decision", f.decisions, audit.Decisions()); err != nil {
+		return err
+	}
+	for i, glob := range filter.Paths {
+		if filter.Paths[i], err = anchorGlob(glob); err != nil {
+			return fmt.Errorf("--path %q: %w", glob, err)
+		}
+	}
+	if f.since != "" {
+		if filter.Since, _, err = audit.ParseTime(f.since, now); err != nil {
+			return fmt.Errorf("--since: %w", err)
+		}
+	}
+	if f.until != "" {
+		if _, filter.Until, err = audit.ParseTime(f.until, now); err != nil {
+			return fmt.Errorf("--until: %w", err)
+		}
+		if filter.Until.Before(filter.Since) {
+			return errors.New("--until is before --since; swap them")
+		}
+	}
+	f.search.StateDir, err = config.StateDir()
+	return err
+}
+
+func spellings[T ~string](values []T) (words []string) {
+	for _, value := range values {
+		words = append(words, string(value))
+	}
+	return words
+}
+
+func spelled[T ~string](flag string, words []string, known []T) (values []T, _ error) {
+	for _, word := range words {
+		if !slices.Contains(known, T(word)) {
+			return nil, fmt.Errorf("%s: %q is unknown; use one of %s", flag, word, strings.Join(spellings(known), ", "))
+		}
+		values = append(values, T(word))
+	}
+	return values, nil
+}
+
+// anchorGlob makes a glob fit the log's paths, which are absolute.
+func anchorGlob(glob string) (anchored string, err error) {
+	if glob == "" || !doublestar.ValidatePattern(glob) {
+		return "", errors.New(`not a glob; write \[ or \{ for the character itself`)
+	}
+	if len(glob) > 1 && strings.HasSuffix(glob, "/") {
+		glob += "**"
+	}
+	base := "**"
+	switch first, rest, _ := strings.Cut(glob, "/"); first {
+	case "":
+		return glob, nil
+	case "~":
+		glob = rest
+		base, err = os.UserHomeDir()
+	case ".", "..":
+		base, err = os.Getwd()
+	default:
+		return base + "/" + glob, nil
+	}
+	if real, err := filepath.EvalSymlinks(base); err == nil {
+		base = real
+	}
+	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`).Replace(base)
+	return filepath.Join(literal, glob), err
+}
+
+func (f *logFlags) show(tail bool) error {
+	const pollInterval = 100 * time.Millisecond
+	out := newPage()
+	write := out.entry
+	if f.json {
+		write = out.json.Entry
+	}
+	entries := f.search.Entries()
+	if tail {
+		entries = f.search.Tail(f.tail)
+	}
+	for ; ; entries = f.search.Entries() {
+		for e, err := range entries {
+			if err != nil {
+				out.problem(err)
+			} else if err := write(e); err != nil {
+				return err
+			}
+		}
+		if !f.follow || f.search.Finished() || out.Flush() != nil {
+			return out.finish()
+		}
+		time.Sleep(pollInterval)
+	}
+}
+
+// entry prints when, in which session, the verdict, the event, who, and what.
+func (p *page) entry(e *audit.Entry) error {
+	var who, what string
+	if e.PID != 0 {
+		who = strconv.Itoa(e.PID)
+	}
+	if e.Process != nil {
+		who += " " + audit.Printable(filepath.Base(e.Process.Exe))
+	}
+	grounds := groundsText(&e.Record)
+	switch e.Event {
+	case audit.SessionStart:
+		who = audit.Printable(e.Session.User)
+		what = p.command(audit.Quote(e.Session.Argv)) + "  [in " + audit.Printable(e.Session.Cwd+", "+e.Session.Backend) + "]"
+	case audit.SessionEnd:
+		s := e.Summary
+		what = fmt.Sprintf("commands: %d, files changed: %d, refusals: %d", s.Commands, s.FilesChanged, s.Refusals)
+	case audit.Exec:
+		what = p.command(e.Process.Command())
+	default:
+		what = objectText(&e.Record)
+	}
+	if what == "" {
+		grounds = strings.TrimLeft(grounds, ": ")
+	}
+	return p.line(
+		e.Time.Local().Format(time.DateTime+".000 "), shortID(e.Session.ID), " ",
+		p.alarm(&e.Record, padded(verdictWord(&e.Record), 9)), padded(audit.Printable(string(e.Event)), 14), padded(who, 18),
+		what, grounds, resultText(e.Result),
+	)
+}
