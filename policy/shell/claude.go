@@ -49,6 +49,10 @@ func prepares(c Command, first bool) bool {
 		return first && literal && len(argv) == 2
 	case "true", ":", "shopt", "setopt", "unalias", "unset":
 		return literal
+	case "[", "test":
+		return len(argv) > 1 && (argv[1] == "-n" || argv[1] == "-z")
+	case "export":
+		return len(argv) == 2 && !foreign(Assignment{Word: Word{Text: argv[1]}})
 	}
 	return false
 }
@@ -56,7 +60,7 @@ func prepares(c Command, first bool) bool {
 // foreign reports whether a variable is none of the wrapper's own.
 func foreign(a Assignment) bool {
 	name, _, _ := strings.Cut(a.Word.Text, "=")
-	return !strings.HasPrefix(name, "CLAUDE") && !slices.Contains([]string{"TMPDIR", "TMPPREFIX", "TEMP", "TMP"}, name)
+	return !strings.HasPrefix(name, "CLAUDE") && !slices.Contains([]string{"TMPDIR", "TMPPREFIX", "TEMP", "TMP", "BUN_OPTIONS"}, name)
 }
 
 // ClaudeSnapshot reports whether line looks like the script with which Claude

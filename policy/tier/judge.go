@@ -17,7 +17,7 @@ type tally struct {
 
 func count(program *entry, tokens []token) tally {
 	t := tally{action: program, own: program.verdict()}
-	certain := true
+	certain, unknown := true, verdict{}
 	for _, tok := range tokens {
 		switch tok.kind {
 		case subcommand:
@@ -28,7 +28,7 @@ func count(program *entry, tokens []token) tally {
 				t.action, t.own = tok.rule.entry, tok.rule.verdict()
 			}
 		case unknownSubcommand:
-			t.own.raise(risky("has no known subcommand " + tok.word.Text))
+			unknown.raise(risky(tok.word.Text + " is not a known subcommand"))
 			certain = false
 		case unlistedFlag:
 			certain = false
@@ -42,6 +42,7 @@ func count(program *entry, tokens []token) tally {
 			t.note(tok)
 		}
 	}
+	t.own.raise(unknown)
 	// Next to a flag that the table lacks, --dry-run may be a value, or be undone.
 	if !certain {
 		t.mode = nil

@@ -125,7 +125,7 @@ func (e *entry) include(shared *entry) {
 func (e *entry) add(patterns string, child *entry) {
 	for pattern := range strings.FieldsSeq(patterns) {
 		name, value, hasValue := strings.Cut(pattern, "=")
-		r := rule{name: name, value: strings.ReplaceAll(value, "␣", " "), entry: child}
+		r := rule{name: name, value: unescape(value), entry: child}
 		switch {
 		case name[0] == '$' || name == afterDashes:
 			e.operands = append(e.operands, r)
@@ -147,4 +147,9 @@ func (e *entry) add(patterns string, child *entry) {
 			}
 		}
 	}
+}
+
+// unescape restores the spaces and newlines of a pattern, which would otherwise end it.
+func unescape(pattern string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(pattern, "␣", " "), "␊", "\n")
 }
