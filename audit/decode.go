@@ -133,6 +133,10 @@ func (d *diskLine) decodePlain(line string) bool {
 			d.Reason = p.text()
 		case "tier":
 			d.Tier = p.text()
+		case "policy_version":
+			d.PolicyVersion = p.text()
+		case "policy_sha256":
+			d.PolicySHA256 = p.text()
 		case "program":
 			d.Program = ProgramID(p.number())
 		case "parent":

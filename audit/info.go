@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -70,7 +71,7 @@ func (info *Info) count(l Log) (first error) {
 			} else if e.Program.Line != "" || caller != nil && caller.PID == agent && e.PID != agent {
 				info.Commands++
 			}
-		case e.Event == Write || e.Event == Delete:
+		case (e.Event == Write || e.Event == Delete) && isWithin(e.Path, info.Workspace):
 			changed[e.Path] = true
 		}
 		return false
@@ -82,6 +83,11 @@ func (info *Info) count(l Log) (first error) {
 	}
 	info.FilesChanged = len(changed)
 	return first
+}
+
+func isWithin(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
+	return ok && dir != "" && (rest == "" || rest[0] == '/')
 }
 
 // edges is what can be told of a log without reading it through. A line that

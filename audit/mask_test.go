@@ -55,6 +55,8 @@ var secretLines = []string{
 	`ssh host 'API_TOKEN=«abc» deploy'`,
 	`python3 -c 'connect(password = "«pw»")'`,
 	`python3 -c "connect(password='«pw»', token = '«abc»')"`,
+	`python3 -c 'environ["API_TOKEN"] = "«abc»"'`,
+	`curl -H 'Authorization: «AWS4-HMAC-SHA256 Credential=a/b, Signature=0a»' x`,
 	`mysql -e "create user a identified by '«pw»'"`,
 	`psql -c "ALTER USER app WITH PASSWORD '«pw»'"`,
 	`echo «ghp_` + random36 + `» «sk-ant-api03-` + random36 + `» «AKIA` + `ABCDEFGHIJKLMNOP»`,

@@ -124,7 +124,7 @@ func keyShaped(text string, key span) (found []span, next int) {
 // and Header-Name: value, if the name is that of a secret.
 func namedValue(text string, at span) (found []span, next int) {
 	name := text[at.start:at.end]
-	afterQuote := skip(text, at.end, `\`+quotes)
+	afterQuote := skip(text, at.end, `\]`+quotes)
 	sign := skip(text, afterQuote, blanks)
 	if sign == len(text) || text[sign] != '=' && text[sign] != ':' {
 		return nil, at.end
@@ -209,7 +209,7 @@ func isSQLPassword(text string) bool {
 func headerValue(text, name string, start int) (found []span, next int) {
 	end := until(text, start, valueEnds)
 	switch scheme := strings.ToLower(text[start:end]); {
-	case strings.EqualFold(name, "cookie") || scheme == "digest":
+	case strings.EqualFold(name, "cookie") || scheme == "digest" || strings.HasPrefix(scheme, "aws4-"):
 		end = until(text, start, "\r\n\\"+quotes)
 	case scheme == "bearer" || scheme == "basic" || scheme == "token" || scheme == "apikey" ||
 		strings.EqualFold(name, "authorization") && !strings.ContainsAny(scheme, "0123456789$") && strings.HasPrefix(text[end:], " "):

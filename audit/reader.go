@@ -144,15 +144,15 @@ func (r *reader) begin(d *diskLine) {
 }
 
 func (r *reader) end(d *diskLine) {
-	l := r.lives[d.Program]
-	if l == nil {
-		return
+	// The programs of one process, last first. One that has a result already
+	// was of an earlier process with the same pid.
+	var ran []*life
+	for l := r.lives[d.Program]; l != nil && l.result == nil; l = l.replaced {
+		ran = append(ran, l)
 	}
-	result := Result{d.ExitCode, time.Duration(d.DurationMS) * time.Millisecond, d.StdoutHash}
-	l.result = &result
-	// A parent that has a result already only had the same pid before.
-	for l = l.replaced; l != nil && l.result == nil; l = l.replaced {
-		l.result = &Result{result.ExitCode, max(result.Duration, d.time.Sub(l.start)), result.StdoutSHA256}
+	for _, l := range ran {
+		took := time.Duration(d.DurationMS)*time.Millisecond - l.start.Sub(ran[len(ran)-1].start)
+		l.result = &Result{d.ExitCode, max(0, took), d.StdoutHash}
 	}
 }
 

@@ -157,7 +157,7 @@ func TestStatus(t *testing.T) {
 		{Event: Exec, PID: 1, Program: &Program{ID: 1}},
 		{Event: Exec, PID: 2, Program: &Program{ID: 2, Parent: 1}},
 		{Event: Exec, PID: 3, Program: &Program{ID: 3, Parent: 2}},
-		{Event: Write, Path: "a"}, {Event: Delete, Path: "a"},
+		{Event: Write, Path: "/w/a"}, {Event: Delete, Path: "/w/a"}, {Event: Write, Path: "/work"},
 		{Event: Write, Path: "b", Decision: Ask}, {Event: Read, Decision: Deny, Quiet: true},
 	} {
 		must(t, w.Append(&r, Written))

@@ -113,7 +113,8 @@ func (w *Writer) Append(r *Record, u Urgency) error {
 	return w.sync(file)
 }
 
-// Exit logs, batched, the end of the process whose last program was id.
+// Exit logs, batched, the end of the process whose last program was id. took
+// runs from its first exec.
 func (w *Writer) Exit(id ProgramID, pid, code int, took time.Duration, stdoutSHA256 string) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -38,7 +38,7 @@ const testID = "3f2a9c1e-7b64-4d0a-9c55-0e8d1b2a6f47"
 func start(t testing.TB) (*Writer, Log) {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "state")
-	w, err := Create(dir, Session{ID: testID, User: "alice", PolicySHA256: "ab12"})
+	w, err := Create(dir, Session{ID: testID, User: "alice", Workspace: "/w", PolicySHA256: "ab12"})
 	must(t, err)
 	t.Cleanup(func() { _ = w.Close(0, Summary{}) })
 	l, err := Find(dir, Last)

@@ -146,8 +146,12 @@ func groundsText(r *audit.Record) (text string) {
 // objectText is what an operation touched.
 func objectText(r *audit.Record) string {
 	text := cmp.Or(r.Path, r.Target, r.Syscall)
-	if r.Path != "" && r.Target != "" {
-		text += " -> " + r.Target
+	switch {
+	case r.Path == "":
+	case r.Event == audit.Syscall:
+		text = r.Syscall + " " + text
+	case r.Target != "":
+		text += " [" + strings.TrimSpace(r.Syscall+" "+r.Target) + "]"
 	}
 	return audit.Printable(text)
 }
