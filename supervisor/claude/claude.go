@@ -1,0 +1,28 @@
+// Package claude holds what the supervisor knows of Claude Code in particular.
+// The client changes often, so nothing here is needed for safety. It may import
+// policy.
+package claude
+
+import (
+	"path"
+	"strings"
+
+	"guard/policy"
+	"guard/policy/shell"
+)
+
+// Is reports whether a program is Claude Code, as npm or its own installer puts
+// it. Its binary also serves as rg and find, under those names.
+func Is(p *policy.Program) bool {
+	installed := path.Base(p.Path) == "claude" ||
+		strings.Contains(p.Path, "/@anthropic-ai/claude-code") || strings.Contains(p.Path, "/claude/versions/")
+	name := p.OwnName()
+	return installed && (strings.HasPrefix(name, "claude") || name == path.Base(p.Path))
+}
+
+// Line returns the line that the model wrote, if argv is a Bash tool call.
+func Line(argv []string) string {
+	wrapper, _ := shell.Line(argv)
+	line, _ := shell.ClaudeLine(wrapper)
+	return line
+}

@@ -1,0 +1,156 @@
+// Package gate handles one trapped call: decode, resolve, decide, record,
+// perform. It reaches the caller only through [Backend], so both backends have
+// the same gate.
+//
+// The arguments are read once. A call whose verdict rests on memory or on a
+// path is then made by guard, on pinned descriptors, and never continued; only
+// an exec is, and it is checked again at its stop.
+//
+// Lock order: thread.mu, names, writing, then the locks inside tree, process
+// and tally. The tracer's thread takes no thread.mu that a worker can hold.
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"guard/audit"
+	"guard/policy"
+	"guard/supervisor/program"
+	"guard/supervisor/resolve"
+)
+
+// Backend holds one trapped call. Continue, Return, Give and Interrupt end it;
+// an error from them means that the caller did not get the answer.
+type Backend interface {
+	// Valid reports whether the caller still waits in this call.
+	Valid() bool
+	Continue()
+	// Return takes a result, or a negated errno.
+	Return(result int64) error
+	// Give returns a copy of guard's descriptor fd. It fails with EMFILE, and
+	// leaves the call open, if the caller has no room.
+	Give(fd int, how Gift) error
+	// Interrupt ends the call as a signal would.
+	Interrupt()
+	// Take copies a descriptor of the caller's where pidfd_getfd cannot. The
+	// call cannot be continued afterwards.
+	Take(fd int) (int, error)
+	// Release stops tracing a thread so that a debugger can, and calls done
+	// before it runs on. If that is the caller, it makes its call anew.
+	Release(tid int, done func()) error
+}
+
+// Gift says how a descriptor is given.
+type Gift struct {
+	CloseOnExec bool
+	// Terminal: it becomes the caller's controlling terminal, if it may.
+	Terminal bool
+}
+
+// Syscall is a call as the kernel reports it.
+type Syscall struct {
+	Nr   int
+	Args [6]uint64
+}
+
+// Config is what a gate is given.
+type Config struct {
+	Policy    *policy.Policy
+	Log       *audit.Writer
+	Resolver  *resolve.Resolver
+	Workspace string
+	// Handover says whether the backend can give a process to a debugger.
+	Handover bool
+}
+
+// Gate judges the calls of one tree. It is safe for concurrent use.
+type Gate struct {
+	config     Config
+	policy     atomic.Pointer[policy.Policy]
+	table      table
+	identifier *program.Identifier
+	programs   atomic.Uint64 // the last audit.ProgramID
+
+	tree      tree
+	names     names
+	terminals terminals
+	tally     tally
+	hashing   sync.WaitGroup
+	// writing is held, shared, while guard has a copy of a file that it opened
+	// for writing. An exec of that file would meanwhile fail with ETXTBSY.
+	writing sync.RWMutex
+}
+
+// New returns the gate for a tree whose first process is pid, a child of guard.
+func New(config Config, pid int) *Gate {
+	g := &Gate{config: config, table: index(), identifier: program.NewIdentifier()}
+	g.policy.Store(config.Policy)
+	g.names.umask = unix.Umask(0)
+	unix.Umask(g.names.umask)
+	g.tree.plant(pid, g.names.umask)
+	g.terminals.addStandard()
+	return g
+}
+
+// SetPolicy puts another policy in force.
+func (g *Gate) SetPolicy(p *policy.Policy) { g.policy.Store(p) }
+
+// Traps reports whether the filter would send a call to the gate.
+func (g *Gate) Traps(s *Syscall) bool { return g.table.find(s) != nil }
+
+// Handle judges a call of thread tid, and ends it now or from another thread.
+// native says that it came by this architecture's own entry.
+// Precondition: the goroutine is locked to a thread that blocks signals.
+func (g *Gate) Handle(tid int, s Syscall, native bool, backend Backend) {
+	t := g.tree.caller(tid)
+	if t == nil {
+		_ = backend.Return(-int64(unix.EPERM))
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.waiting.Store(false)
+	c := &call{Gate: g, Syscall: s, backend: backend, thread: t, actor: t.process.program.Load(), entry: &foreignEntry}
+	if native {
+		c.entry = g.table.find(&s)
+	}
+	if c.entry == nil {
+		_ = backend.Return(-int64(unix.ENOSYS)) // the tree's own filter asked for a tracer
+		return
+	}
+	if r, again := c.replay(); again {
+		c.answer(r)
+		return
+	}
+	c.answer(c.outcome(c.run()))
+}
+
+func (c *call) run() (reply, error) {
+	err := c.thread.refresh()
+	if c.caller = c.thread.caller(c.config.Resolver); err != nil {
+		return reply{}, fmt.Errorf("read the caller's credentials: %w", err)
+	}
+	c.args = c.entry.layout.apply(&c.Args)
+	return c.entry.handle(c)
+}
+
+// outcome turns a handler's error into the reply. Any that is not the kernel's
+// own answer is a refusal.
+func (c *call) outcome(r reply, err error) reply {
+	if err == nil {
+		return r
+	}
+	if errno, ok := err.(unix.Errno); ok { //nolint:errorlint // a wrapped one is guard's own trouble
+		return failure(errno)
+	}
+	var refused *refusal
+	if !errors.As(err, &refused) {
+		refused = c.trouble(err)
+	}
+	return c.refuse(refused)
+}

@@ -1,0 +1,146 @@
+package gate
+
+import (
+	"fmt"
+	"hash/maphash"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guard/audit"
+	"guard/policy"
+	"guard/supervisor/resolve"
+)
+
+// The gate's own verdicts, which hold under every policy.
+var (
+	heldOpen    = policy.Verdict{Rule: "already-open"}
+	ownTerminal = policy.Verdict{Rule: "own-terminal"}
+	ownTree     = policy.Verdict{Rule: "own-tree"}
+	jobControl  = policy.Verdict{Rule: "job-control"}
+	guardSelf   = denial("guard-self", "guard's own process is out of the tree's reach")
+	unnamed     = denial("no-path", "no path leads to this file here, so no rule can judge it")
+)
+
+func denial(rule, reason string) policy.Verdict {
+	return policy.Verdict{Decision: policy.Deny, Rule: rule, Reason: reason}
+}
+
+// act is one thing that a call does, with the verdict on it.
+type act struct {
+	op           policy.Op
+	path, target string
+	verdict      policy.Verdict
+}
+
+// decide puts an action on a file to the policy.
+func (c *call) decide(a policy.Action, f *resolve.File) act {
+	judged := act{op: a.Op, path: f.Path}
+	a.Program, a.Path = c.actor.Program, f.Path
+	a.Directory = a.Directory || f.Is(unix.S_IFDIR)
+	switch {
+	case f.Unnamed:
+		judged.verdict = unnamed
+		return judged
+	case f.Process == 0:
+	case c.caller.IsGuard(f.Process):
+		judged.verdict = guardSelf
+		return judged
+	case c.caller.Owns(f.Process):
+		a.Path = "/proc/self" + strings.TrimPrefix(f.Path, "/proc/"+strconv.Itoa(f.Process))
+	}
+	judged.verdict = c.policy.Load().Decide(a)
+	return judged
+}
+
+// permit records acts if all are allowed. Otherwise it returns the refusal of
+// the strictest, and none of them happens.
+func (c *call) permit(acts ...act) error {
+	if !c.backend.Valid() {
+		return unix.ESRCH
+	}
+	worst := &acts[0]
+	for i := range acts {
+		if acts[i].verdict.Decision > worst.verdict.Decision {
+			worst = &acts[i]
+		}
+	}
+	if worst.verdict.Decision != policy.Allow {
+		return &refusal{record: c.record(worst), errno: unix.EACCES}
+	}
+	for i := range acts {
+		if acts[i].op == policy.Read && c.thread.reads.repeated(c.actor.id, acts[i].path) {
+			continue
+		}
+		record := c.record(&acts[i])
+		if err := c.config.Log.Append(&record, audit.Batched); err != nil {
+			c.thread.reads = reads{}
+			return c.unlogged(record, err)
+		}
+	}
+	return nil
+}
+
+func (c *call) record(a *act) audit.Record {
+	record := verdictRecord(audit.Event(a.op.String()), &a.verdict, c.thread.process)
+	record.Actor, record.Path, record.Target, record.Syscall = c.actor.id, a.path, a.target, c.entry.name
+	return record
+}
+
+func verdictRecord(event audit.Event, v *policy.Verdict, p *process) audit.Record {
+	record := audit.Record{
+		Event: event, PID: p.pid, PPID: p.ppid, Decision: audit.Decision(v.Decision.String()),
+		Rule: v.Rule, Tier: v.Tier, PolicyVersion: v.Version, PolicySHA256: v.SHA256,
+	}
+	if v.Decision != policy.Allow {
+		record.Reason, record.Quiet = v.Reason, v.Quiet
+	}
+	if v.Decision == policy.Ask {
+		record.Outcome = audit.Refused
+	}
+	return record
+}
+
+// unlogged refuses an allowed act because it could not be recorded.
+func (g *Gate) unlogged(record audit.Record, err error) *refusal {
+	record.Decision, record.Rule = audit.Deny, "audit-log"
+	record.Reason = fmt.Sprintf("nothing happens off the record, and the log cannot be written: %v", err)
+	return &refusal{record: record, errno: unix.EACCES}
+}
+
+// trouble refuses a call that guard could not judge.
+func (c *call) trouble(err error) *refusal {
+	verdict := denial("guard-error", "guard cannot judge this: "+err.Error())
+	record := c.record(&act{path: c.firstText, verdict: verdict})
+	record.Event = audit.Syscall
+	return &refusal{record: record, errno: unix.EACCES}
+}
+
+// foldWindow is how long repeats of a record stay folded into it.
+const foldWindow = time.Second
+
+// reads remembers a thread's latest reads, so that polling a file does not fill
+// the disk.
+type reads struct {
+	since  time.Time
+	hashes [8]uint64
+}
+
+var seed = maphash.MakeSeed()
+
+func (r *reads) repeated(id audit.ProgramID, path string) bool {
+	hash := maphash.String(seed, path) ^ uint64(id)
+	slot := &r.hashes[hash%uint64(len(r.hashes))]
+	if *slot != hash {
+		*slot = hash
+		return false
+	}
+	if time.Since(r.since) < foldWindow {
+		return true
+	}
+	*r = reads{since: time.Now()}
+	*slot = hash
+	return false
+}

@@ -1,0 +1,115 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guard/audit"
+	"guard/policy"
+	"guard/supervisor/claude"
+	"guard/supervisor/program"
+	"guard/supervisor/resolve"
+)
+
+// Execed checks the program that thread former has loaded as pid, before any of
+// it runs, and records it. If it is refused, line is for its standard error.
+// Precondition: the goroutine is locked to its thread.
+func (g *Gate) Execed(pid, former int) (line string, refused bool) {
+	old := g.tree.remove(former)
+	g.tree.remove(pid)
+	t, p := old.successor(pid), old.process
+	t.stale.Store(t.stale.Load() || t.touched.Load())
+	p.crowded.Store(false)
+	p.private.Store(false)
+	g.tree.add(t)
+
+	err := t.refresh()
+	caller := t.caller(g.config.Resolver)
+	pending := old.exec.Load()
+	if err == nil {
+		pending, err = g.verify(&caller, p, pending)
+	}
+	if err != nil {
+		if pending == nil {
+			pending = &pendingExec{program: &policy.Program{}}
+		}
+		pending.verdict = unreadable
+		if !errors.Is(err, os.ErrPermission) {
+			pending.verdict = denial("guard-error", fmt.Sprintf("guard cannot tell what was loaded: %v", err))
+		}
+	}
+	r := g.commit(p, pending, false)
+	if r == nil {
+		g.watchOutput(&caller, p)
+		return "", false
+	}
+	if line = g.note(r, p); line != "" && !g.canShow(&caller, line) {
+		line = ""
+	}
+	return line, true
+}
+
+// verify returns judged if that is what the kernel has loaded, and otherwise
+// judges what it has. No other thread is left to change either.
+func (g *Gate) verify(caller *resolve.Caller, p *process, judged *pendingExec) (*pendingExec, error) {
+	file, err := caller.Program()
+	if err != nil {
+		return judged, err
+	}
+	defer file.Close()
+	var exec program.Exec
+	if exec.Argv, err = caller.Strings("cmdline"); err != nil {
+		return judged, err
+	}
+	if exec.Env, err = caller.Strings("environ"); err != nil {
+		return judged, err
+	}
+	if judged != nil && judged.loaded == file.ID && slices.Equal(judged.argv, exec.Argv) &&
+		slices.Equal(judged.program.Env, exec.Env) && judged.program.Cwd == caller.Cwd() {
+		return judged, nil
+	}
+	if len(exec.Argv) == 0 {
+		exec.Argv = []string{""}
+	}
+	exec.Called = file.Path
+	return g.judgeExec(caller, p, &file, exec), nil
+}
+
+func (g *Gate) execRecord(p *process, e *pendingExec, syscall string) audit.Record {
+	record := verdictRecord(audit.Exec, &e.verdict, p)
+	record.Syscall, record.Target = syscall, e.interpreter
+	record.Program = &audit.Program{
+		ID: audit.ProgramID(g.programs.Add(1)), Parent: p.program.Load().id,
+		Exe: e.program.Path, Argv: e.program.Argv, Cwd: e.program.Cwd,
+	}
+	if e.program.Command {
+		record.Program.Line = claude.Line(e.program.Argv)
+	}
+	return record
+}
+
+// commit records an allowed exec and makes it the process's program.
+func (g *Gate) commit(p *process, e *pendingExec, unverified bool) *refusal {
+	record := g.execRecord(p, e, "execve")
+	record.Program.Unverified = unverified
+	if e.verdict.Decision != policy.Allow {
+		return &refusal{record: record, errno: unix.EACCES}
+	}
+	if err := g.config.Log.Append(&record, audit.Written); err != nil {
+		return g.unlogged(record, err)
+	}
+	if e.known && !unverified && g.tree.recognised.CompareAndSwap(false, true) {
+		g.tree.agent.Store(int64(p.pid))
+	}
+	p.program.Store(&image{Program: e.program, id: record.Program.ID, depth: p.program.Load().depth + 1})
+	if !unverified && p.started.IsZero() {
+		p.started = time.Now()
+	}
+	g.tally.ran(e.program)
+	return nil
+}

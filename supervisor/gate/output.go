@@ -1,0 +1,76 @@
+package gate
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guard/supervisor/resolve"
+)
+
+// output is the regular file that a program's standard output goes to.
+type output struct {
+	file  *os.File
+	id    resolve.ID
+	start int64 // its size when the program began
+}
+
+const (
+	// maxHashed is the most output that gets a hash.
+	maxHashed = 1 << 30
+	// maxHashedAtOnce is the most that the process's parent is kept waiting for,
+	// so that it cannot change the file first.
+	maxHashedAtOnce = 1 << 20
+)
+
+func (g *Gate) watchOutput(caller *resolve.Caller, p *process) {
+	file, err := caller.Descriptor(unix.Stdout)
+	defer file.Close()
+	if p.output != nil {
+		if p.output.id == file.ID {
+			return
+		}
+		p.output.file.Close()
+		p.output = nil
+	}
+	if err == nil && file.Is(unix.S_IFREG) && file.Process == 0 {
+		if open, err := caller.Read(&file); err == nil {
+			p.output = &output{file: open, id: file.ID, start: file.Size}
+		}
+	}
+}
+
+func (g *Gate) recordExit(p *process, code int) {
+	id, took := p.program.Load().id, time.Since(p.started)
+	record := func(hash string) { _ = g.config.Log.Exit(id, p.pid, code, took, hash) } // there is nothing left to refuse
+	if p.output == nil {
+		record("")
+		return
+	}
+	size := int64(-1)
+	if info, err := p.output.file.Stat(); err == nil {
+		size = info.Size() - p.output.start
+	}
+	if size <= maxHashedAtOnce {
+		record(p.output.hash(size))
+	} else {
+		g.hashing.Go(func() { record(p.output.hash(size)) })
+	}
+}
+
+// hash returns the SHA-256 of the size bytes that the file gained, and closes it.
+func (o *output) hash(size int64) string {
+	defer o.file.Close()
+	if size < 0 || size > maxHashed {
+		return ""
+	}
+	sum := sha256.New()
+	if _, err := io.CopyN(sum, io.NewSectionReader(o.file, o.start, size), size); err != nil {
+		return ""
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}

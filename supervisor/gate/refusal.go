@@ -1,0 +1,138 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guard/audit"
+	"guard/supervisor/resolve"
+)
+
+// refusal is the error of a handler that refuses its call. It is recorded once
+// the handler has let go of its locks, because that waits for the disk.
+type refusal struct {
+	record audit.Record
+	errno  unix.Errno
+}
+
+// maxSubject keeps a line readable. The log has the whole of it.
+const maxSubject = 300
+
+func (r *refusal) subject() string {
+	if p := r.record.Program; p != nil {
+		return cmp.Or(audit.MaskLine(p.Line), audit.Quote(audit.Mask(p.Argv)))
+	}
+	if r.record.Event == audit.Syscall {
+		return strings.TrimSpace(r.record.Syscall + " " + r.record.Path)
+	}
+	return cmp.Or(r.record.Path, r.record.Target)
+}
+
+// Error returns the line that the caller is shown.
+func (r *refusal) Error() string {
+	subject := r.subject()
+	if len(subject) > maxSubject {
+		subject = strings.ToValidUTF8(subject[:maxSubject], "") + "…"
+	}
+	line := fmt.Sprintf("denied %s %s (rule %s)", r.record.Event, subject, r.record.Rule)
+	if r.record.Reason != "" {
+		line += ": " + r.record.Reason
+	}
+	if r.record.Decision == audit.Ask {
+		line += "; it needs a human's yes, so ask the user to allow it in guard's policy"
+	}
+	return audit.Printable(line)
+}
+
+// note records a refusal, and returns the line to show, if one is due.
+func (g *Gate) note(r *refusal, p *process) string {
+	key := repeat{r.record.Event, r.record.Rule, r.subject()}
+	if !p.recent.seen(key, false) {
+		urgency := audit.Synced
+		if r.record.Quiet {
+			urgency = audit.Written // ps would otherwise wait for the disk at every process
+		}
+		_ = g.config.Log.Append(&r.record, urgency) // the log keeps it for when it can write again
+	} else if r.record.Event != audit.Delete {
+		return ""
+	}
+	// One line does for all that an rm -r is refused.
+	key.subject = ""
+	if r.record.Quiet || r.record.Event == audit.Delete && p.recent.seen(key, true) {
+		return ""
+	}
+	g.tally.refused()
+	return "guard: " + r.Error() + "\n"
+}
+
+// refuse records a refusal and tells the caller why, on its standard error.
+func (c *call) refuse(r *refusal) reply {
+	line := c.note(r, c.thread.process)
+	if line == "" || !c.canShow(&c.caller, line) {
+		return failure(r.errno)
+	}
+	stderr, err := c.take(unix.Stderr)
+	if err != nil {
+		return failure(r.errno)
+	}
+	return reply{wait: func() reply { // a pipe may be full
+		defer unix.Close(stderr)
+		_, _ = unix.Write(stderr, []byte(line))
+		return failure(r.errno)
+	}}
+}
+
+// canShow reports whether a line may go to the caller's standard error. One
+// that would land on a full-screen display is kept for the closing summary.
+func (g *Gate) canShow(caller *resolve.Caller, line string) bool {
+	file, err := caller.Descriptor(unix.Stderr)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	if !isTerminal(&file) || !isRaw(&file) {
+		return true
+	}
+	g.tally.withhold(line)
+	return false
+}
+
+// Tell shows the user a line of guard's own during the run, or after it if a
+// full-screen program has the terminal.
+func (g *Gate) Tell(message string) {
+	line := "guard: " + audit.Printable(message) + "\n"
+	if g.canShow(&resolve.Caller{Resolver: g.config.Resolver, TID: os.Getpid()}, line) {
+		fmt.Fprint(os.Stderr, line)
+	}
+}
+
+// recent folds the repeats of a process's refusals: a search of PATH, a retry.
+type recent struct {
+	mu   sync.Mutex
+	when map[repeat]time.Time
+}
+
+type repeat struct {
+	event         audit.Event
+	rule, subject string
+}
+
+// seen reports whether key came within the window, which extend restarts.
+func (r *recent) seen(key repeat, extend bool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	seen := time.Since(r.when[key]) < foldWindow
+	if r.when == nil || len(r.when) >= 1024 {
+		r.when = map[repeat]time.Time{}
+	}
+	if extend || !seen {
+		r.when[key] = time.Now()
+	}
+	return seen
+}

@@ -1,0 +1,133 @@
+package gate
+
+import (
+	"os"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"guard/supervisor/resolve"
+)
+
+var (
+	controllingTerminal = unix.Mkdev(5, 0) // /dev/tty
+	terminalMaster      = unix.Mkdev(5, 2) // /dev/ptmx
+)
+
+func isPseudoTerminal(f *resolve.File) bool {
+	return f.Is(unix.S_IFCHR) && unix.Major(f.Device) >= 136 && unix.Major(f.Device) <= 143
+}
+
+func isTerminal(f *resolve.File) bool {
+	const consoleMajor = 4
+	return isPseudoTerminal(f) || f.Is(unix.S_IFCHR) && (unix.Major(f.Device) == consoleMajor || f.Device == controllingTerminal)
+}
+
+// isRaw reports whether a program has taken over a terminal's display.
+func isRaw(f *resolve.File) bool {
+	fd, err := unix.Open(f.Handle(), unix.O_WRONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil { // after su, it may be someone else's
+		fd, err = unix.Open("/dev/tty", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	}
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	modes, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	return err == nil && modes.Lflag&unix.ICANON == 0
+}
+
+// terminals are the tree's own: the one it started on, and those it has made.
+// Any other is a person's, whose keys could be read there.
+type terminals struct {
+	mu sync.Mutex
+	// pins holds each by O_PATH. A number is reused, but not while its file is linked.
+	pins map[resolve.ID]int
+}
+
+// add takes over pin.
+func (t *terminals) add(pin int) {
+	stat, err := resolve.StatAt(pin, "")
+	if err != nil || !isTerminal(&resolve.File{Stat: stat}) {
+		unix.Close(pin)
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.pins == nil {
+		t.pins = map[resolve.ID]int{}
+	}
+	if earlier, ok := t.pins[stat.ID]; ok {
+		unix.Close(earlier)
+	}
+	t.pins[stat.ID] = pin
+}
+
+func (t *terminals) addStandard() {
+	for fd := range 3 {
+		if pin, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+			t.add(pin)
+		}
+	}
+}
+
+func (t *terminals) owns(f *resolve.File) bool {
+	if terminal := isTerminal(f); !terminal || f.Device == controllingTerminal {
+		return terminal
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	pin, ok := t.pins[f.ID]
+	if !ok {
+		return false
+	}
+	stat, err := resolve.StatAt(pin, "")
+	return err == nil && stat.Links > 0
+}
+
+// openedDevice notes a new pseudo-terminal, and reports whether the kernel would
+// have offered the device to the caller as its controlling terminal.
+func (c *call) openedDevice(o *opening, file *resolve.File, fd int) bool {
+	if file.Device == terminalMaster {
+		if pin, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCGPTPEER, unix.O_PATH|unix.O_CLOEXEC); errno == 0 {
+			c.terminals.add(int(pin))
+		}
+	}
+	if !isTerminal(file) || file.Device == controllingTerminal || o.has(unix.O_NOCTTY) || !o.reads() {
+		return false
+	}
+	session, _ := unix.Getsid(c.caller.PID)
+	return session == c.caller.PID
+}
+
+// openControlling opens /dev/tty, which would mean guard's own terminal.
+func (c *call) openControlling(o *opening, file *resolve.File) (reply, error) {
+	theirs, err := readStat(c.caller.PID)
+	if err != nil {
+		return reply{}, unix.ESRCH
+	}
+	if theirs.TTY == 0 {
+		return reply{}, unix.ENXIO
+	}
+	if err := c.permitOpen(o, file); err != nil {
+		return reply{}, err
+	}
+	if own, err := readStat(os.Getpid()); err == nil && own.Session == theirs.Session {
+		return c.reopen(o, file)
+	}
+	// The caller has a right to its terminal whatever the device's mode.
+	guard := c.caller
+	guard.Credentials, guard.Rooted = nil, false
+	device := uint64(theirs.TTY)
+	terminal, err := guard.Find(resolve.Path{Name: "/dev/pts/" + strconv.Itoa(int(unix.Minor(device)))}, true)
+	if err != nil {
+		return reply{}, unix.ENXIO
+	}
+	defer terminal.Close()
+	if terminal.Device != device {
+		return reply{}, unix.ENXIO
+	}
+	fd, err := guard.Reopen(&terminal, o.flags, 0)
+	return c.opened(o, fd, false), err
+}

@@ -1,0 +1,145 @@
+package supervisor
+
+import (
+	"errors"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"guard/seccomp"
+	"guard/supervisor/gate"
+	"guard/supervisor/raw"
+	"guard/tracer"
+)
+
+// serve starts the notify backend.
+func (s *session) serve(listener seccomp.Listener) {
+	// A worker that wakes must find a free P, or it waits for Go's scheduler.
+	runtime.GOMAXPROCS(2*runtime.NumCPU() + 2)
+	if s.plan.features.SyncWakeUp {
+		_ = listener.SetSyncWakeUp(true)
+	}
+	server := &seccomp.Server{
+		Listener: listener,
+		Prepare:  func() { raw.SetMask(raw.All) },
+		Fail:     s.fail,
+		Handle: func(n *seccomp.Notification) {
+			call := &notified{tracer: s.tracer, listener: listener, id: n.ID, tid: int(n.TID), Syscall: gate.Syscall{Nr: int(n.Nr), Args: n.Args}}
+			s.gate.Handle(call.tid, call.Syscall, seccomp.Native(n.Arch, call.Nr), call)
+		},
+	}
+	server.Start()
+}
+
+// notified is a call that waits for the listener's answer. For the few things
+// that only its own thread can do, it is turned into a ptrace stop.
+type notified struct {
+	gate.Syscall
+	tracer   *tracer.Tracer
+	listener seccomp.Listener
+	id       uint64
+	tid      int
+	stop     *tracer.Stop
+}
+
+func (n *notified) Valid() bool { return n.stop != nil || n.listener.Valid(n.id) }
+
+func (n *notified) Continue() { _ = n.listener.Continue(n.id) } // if lost, it is made anew
+
+func (n *notified) Return(result int64) error {
+	if n.stop != nil {
+		n.tracer.Do(func() { n.stop.Return(result) })
+		return nil
+	}
+	return n.listener.Return(n.id, result)
+}
+
+var errLeft = errors.New("the caller could not be stopped in its call")
+
+// hold ends the notification, and has the caller stop before it sees that.
+func (n *notified) hold(errno unix.Errno) error {
+	if n.stop != nil {
+		return nil
+	}
+	stop := n.tracer.Hold(n.tid, func(stopping bool) {
+		if stopping {
+			_ = n.listener.Return(n.id, -int64(errno))
+		}
+	})
+	if stop != nil {
+		n.tracer.Do(func() {
+			if stop.InCall(n.Nr, n.Args) {
+				n.stop = stop
+			} else {
+				stop.Continue()
+			}
+		})
+	}
+	if n.stop == nil {
+		return errLeft
+	}
+	return nil
+}
+
+func (n *notified) Give(fd int, how gate.Gift) error {
+	number, err := n.listener.Give(n.id, fd, how.CloseOnExec, !how.Terminal)
+	if err != nil || !how.Terminal {
+		return err
+	}
+	if n.hold(tracer.RestartAlways) == nil {
+		n.tracer.Do(func() { acquireTerminal(n.stop, number) })
+	}
+	_ = n.Return(int64(number))
+	return nil
+}
+
+func (n *notified) Interrupt() {
+	// The stop makes sure that the kernel looks at signals, and so never shows the
+	// program this result.
+	if n.hold(tracer.RestartSys) == nil {
+		n.tracer.Do(n.stop.Continue)
+	} else {
+		_ = n.Return(-int64(unix.EINTR))
+	}
+}
+
+func (n *notified) Take(fd int) (taken int, err error) {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(ends[0])
+	defer unix.Close(ends[1])
+	number, err := n.listener.Give(n.id, ends[1], true, false)
+	if err == nil {
+		err = n.hold(tracer.RestartAlways)
+	}
+	if err != nil {
+		return -1, err
+	}
+	taken, err = -1, unix.EBADF
+	n.tracer.Do(func() {
+		if number != fd { // else fd was free
+			taken, err = n.stop.TakeBy(tracer.Channel{Guard: ends[0], Tracee: number}, fd)
+		}
+		_, _ = n.stop.Inject(unix.SYS_CLOSE, uint64(number))
+	})
+	return taken, err
+}
+
+func (n *notified) Release(tid int, done func()) error {
+	var stop *tracer.Stop
+	if tid != n.tid {
+		stop = n.tracer.Hold(tid, func(bool) {})
+	} else if n.hold(tracer.RestartAlways) == nil {
+		stop = n.stop
+	}
+	if stop == nil {
+		return errors.New("the thread to be debugged did not stop")
+	}
+	n.tracer.Do(func() {
+		done()
+		stop.Detach()
+	})
+	return nil
+}

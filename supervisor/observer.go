@@ -1,0 +1,54 @@
+package supervisor
+
+import (
+	"golang.org/x/sys/unix"
+
+	"guard/supervisor/gate"
+	"guard/tracer"
+)
+
+// observer passes the tracer's events to the gate and the job.
+type observer struct{ *session }
+
+func (o observer) Spawned(parent, child int, flags uint64) { o.gate.Spawned(parent, child, flags) }
+
+func (o observer) Execed(stop *tracer.Stop, former int) {
+	if line, refused := o.gate.Execed(stop.TID, former); refused {
+		stop.Abort(line, ExitRefused)
+	}
+	if !o.first.execed {
+		o.first.execed = true
+		letGo()
+	}
+}
+
+func (o observer) Trapped(stop *tracer.Stop) { o.trapped(stop) }
+
+func (o observer) Interrupted(tid int, call tracer.Syscall) bool {
+	return o.gate.Interrupted(tid, &gate.Syscall{Nr: call.Nr, Args: call.Args})
+}
+
+func (o observer) Signalled(tid int, sig unix.Signal, sender func() int) {
+	if forwarded.Has(sig) && o.gate.ProcessOf(tid) == o.first.PID {
+		o.job.delivered(sig, sender())
+	}
+}
+
+func (o observer) Suspended(tid int, sig unix.Signal) {
+	if tid == o.first.PID {
+		o.job.suspended(sig)
+	}
+}
+
+func (o observer) Exited(tid int, status unix.WaitStatus) {
+	code := status.ExitStatus()
+	if status.Signaled() {
+		code = 128 + int(status.Signal())
+	}
+	first := tid == o.first.PID && !o.ended
+	o.gate.Exited(tid, code)
+	if first {
+		o.ended = true
+		o.finish(code)
+	}
+}

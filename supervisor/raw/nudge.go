@@ -1,0 +1,34 @@
+package raw
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// nudge is a signal that nothing else uses. Go's handler for it does nothing.
+const nudge = unix.Signal(63)
+
+// AllButNudge is the mask of a thread that [Nudge] is to reach.
+var AllButNudge = All &^ Set(nudge)
+
+// EnableNudge makes Go's handler interrupt calls instead of restarting them.
+func EnableNudge() {
+	const restart = 0x10000000
+	action := SetAction(nudge, Ignore)
+	action.Flags &^= restart
+	SetAction(nudge, action)
+}
+
+// Nudge makes blocking calls on thread tid of guard fail with EINTR, until done
+// is closed. It repeats, since a signal that lands just before the call is lost.
+func Nudge(tid int, done <-chan struct{}) {
+	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		_ = unix.Tgkill(unix.Getpid(), tid, nudge)
+		select {
+		case <-done:
+			return
+		case <-time.After(pause):
+		}
+	}
+}

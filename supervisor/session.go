@@ -1,0 +1,233 @@
+// Package supervisor runs a session: it launches a program under the gate, wires
+// a backend to it, and tears the tree down. It is the only package that knows
+// both the gate and the backends.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"guard/audit"
+	"guard/policy"
+	"guard/supervisor/config"
+	"guard/supervisor/gate"
+	"guard/supervisor/raw"
+	"guard/supervisor/resolve"
+	"guard/tracer"
+)
+
+// The exit statuses that are guard's and not the program's.
+const (
+	ExitFailed   = 125
+	ExitRefused  = 126
+	ExitNotFound = 127
+)
+
+// Options describes a session.
+type Options struct {
+	Argv    []string
+	Policy  config.Options
+	Backend Backend
+	// Wait keeps the session until the last descendant ends by itself.
+	Wait    bool
+	Version string
+	// Say shows the user a line.
+	Say func(string)
+}
+
+// Result is how a session went. Status is set even with an error.
+type Result struct {
+	ID     string
+	Status int
+	gate.Summary
+}
+
+type session struct {
+	options Options
+	config  *config.Config
+	plan    plan
+	log     *audit.Writer
+	gate    *gate.Gate
+	tracer  *tracer.Tracer
+	job     *job
+
+	first   *launch
+	ended   bool
+	status  int
+	failure atomic.Pointer[error]
+}
+
+// Run runs a session to its end. It takes over the process: its signals, its
+// children, its working directory and all descriptors but standard error.
+func Run(options Options) (Result, error) {
+	result := Result{Status: ExitFailed}
+	if gate.InSession() {
+		return result, errors.New("this is already a guard session, and sessions do not nest: run the program directly")
+	}
+	// The tracer is this thread, and the tree dies with it.
+	runtime.LockOSThread()
+	s := &session{options: options, status: ExitFailed}
+	planned := make(chan error)
+	go func() { planned <- s.plan.choose(options.Backend) }()
+	var err error
+	s.config, err = config.Load(options.Policy)
+	if err = errors.Join(err, <-planned); err != nil {
+		return result, err
+	}
+	path, err := findProgram(options.Argv[0])
+	if err != nil {
+		result.Status = launchStatus(err)
+		return result, fmt.Errorf("%s: %w", audit.Printable(options.Argv[0]), err)
+	}
+	for _, note := range append(s.plan.notes, s.config.Notes...) {
+		options.Say(note)
+	}
+	id := uuid.NewString()
+	if err := s.openLog(id); err != nil {
+		return result, err
+	}
+	if err = s.supervise(path, id); err == nil {
+		result.ID = id
+	}
+	if s.gate != nil {
+		result.Summary = s.gate.Summary()
+	}
+	result.Status = s.status
+	if logErr := s.log.Close(result.Status, result.Summary.Summary); logErr != nil {
+		result.Status, err = ExitFailed, errors.Join(err, fmt.Errorf("the end of the log is lost: %w", logErr))
+	}
+	return result, err
+}
+
+func (s *session) openLog(id string) (err error) {
+	hostname, _ := os.Hostname()
+	cwd, _ := os.Getwd()
+	s.log, err = audit.Create(s.config.StateDir, audit.Session{
+		ID: id, User: s.config.User, Hostname: hostname, Workspace: s.config.Workspace, Cwd: cwd,
+		Backend: string(s.plan.backend), Version: s.options.Version, Labels: s.config.Labels, Argv: s.options.Argv,
+		PolicyVersion: s.config.Policy.Version(), PolicySHA256: s.config.Policy.SHA256(),
+	})
+	return err
+}
+
+func (s *session) supervise(path, id string) error {
+	resolver, err := resolve.Open()
+	if err != nil {
+		return err
+	}
+	// Orphans must stay guard's descendants, or Yama would bar it from them.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("become the subreaper: %w", err)
+	}
+	if s.first, err = fork(path, s.options.Argv, id, &s.plan); err != nil {
+		return err
+	}
+	s.gate = gate.New(gate.Config{
+		Policy: s.config.Policy, Log: s.log, Resolver: resolver,
+		Workspace: s.config.Workspace, Handover: s.plan.backend == Seccomp,
+	}, s.first.PID)
+	s.job = newJob(s.first.PID)
+	defer s.job.close()
+	raw.EnableNudge()
+	s.tracer, err = tracer.Seize(s.first.PID, tracer.Config{Mode: s.plan.mode, Observer: observer{s}, Channel: s.first.channel, Nudge: raw.Nudge})
+	if err != nil {
+		_ = unix.Kill(s.first.PID, unix.SIGKILL)
+		return fmt.Errorf("%w; a debugger, a container's profile or kernel.yama.ptrace_scope above 1 may forbid it", err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	go s.config.Watch(ctx, s.reload)
+	go s.begin()
+
+	defer raw.SetMask(raw.SetMask(raw.AllButNudge))
+	err = s.tracer.Run()
+	s.signalAll(unix.SIGKILL) // those that a debugger had
+	if failure := s.failure.Load(); failure != nil {
+		err = *failure
+	}
+	if err != nil {
+		s.status = ExitFailed
+		return err
+	}
+	return s.launchError()
+}
+
+// begin lets the first process go on, and serves its filter.
+func (s *session) begin() {
+	listener, err := s.first.start()
+	switch {
+	case err != nil:
+		s.fail(err)
+	case s.plan.backend == Seccomp:
+		s.serve(listener)
+	}
+}
+
+// launchError says why the program did not start, unless a refusal has.
+func (s *session) launchError() error {
+	if s.first.execed {
+		return nil
+	}
+	err := s.first.err()
+	if err == nil {
+		return nil // killed on the way
+	}
+	if s.status = launchStatus(err); s.gate.Summary().Refusals > 0 {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", audit.Printable(s.options.Argv[0]), err)
+}
+
+// fail ends a session that can no longer be supervised.
+func (s *session) fail(err error) {
+	s.failure.CompareAndSwap(nil, &err)
+	s.killAll()
+}
+
+// grace is how long what outlives the program has between SIGTERM and SIGKILL.
+const grace = 2 * time.Second
+
+// finish is called when the first process has ended.
+func (s *session) finish(status int) {
+	s.status = status
+	if s.options.Wait {
+		s.job.orphaned(s.signalAll)
+		return
+	}
+	s.signalAll(unix.SIGTERM)
+	s.signalAll(unix.SIGCONT)
+	time.AfterFunc(grace, s.killAll)
+}
+
+// killAll goes on for as long as guard does, since the tree may be forking.
+func (s *session) killAll() {
+	s.signalAll(unix.SIGKILL)
+	time.AfterFunc(10*time.Millisecond, s.killAll)
+}
+
+func (s *session) signalAll(sig unix.Signal) {
+	for _, pid := range s.gate.Processes() {
+		_ = unix.Kill(pid, sig)
+	}
+}
+
+// reload puts a changed policy in force, or says why the last one stays.
+func (s *session) reload(next *policy.Policy, err error) {
+	record := audit.Record{Event: audit.Policy}
+	if err != nil {
+		record.Reason = "the last good policy stays in force: " + err.Error()
+		s.gate.Tell(record.Reason)
+	} else {
+		record.PolicyVersion, record.PolicySHA256 = next.Version(), next.SHA256()
+		defer s.gate.SetPolicy(next)
+	}
+	_ = s.log.Append(&record, audit.Written) // if this fails, so does all that the policy would allow
+}
