@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -20,9 +21,10 @@ type Policy struct {
 	// its rank, and every list of ranks is sorted.
 	rules []entry
 	paths node
-	// anyPathless lists the rules, for ops other than exec, that the path index
-	// cannot offer; pathless, those of them that hold for any program.
-	anyPathless, pathless []int
+	// pathless lists the rules, for ops other than exec, that the path index
+	// cannot offer and that hold for any program; pathlessWrites, those for
+	// write, whatever the program.
+	pathless, pathlessWrites []int
 	// execs indexes the rules for exec by `commands`, actors those for other
 	// ops that depend on the program, and ancestors all by `under`.
 	execs, actors, ancestors commandIndex
@@ -53,7 +55,11 @@ func Compile(sources []Source, profile string, env Env) (*Policy, error) {
 		return nil, err
 	}
 	p.name()
-	p.rank()
+	for layer, r := range p.written() {
+		if r.applies(&p.env) {
+			p.rules = append(p.rules, p.entry(r, layer))
+		}
+	}
 	if err := p.loadTiers(); err != nil {
 		return nil, err
 	}
@@ -112,18 +118,19 @@ func (p *Policy) name() {
 	}
 }
 
-// rank puts the rules that apply to this session in order.
-func (p *Policy) rank() {
+// written yields every rule in the order in which they are tried.
+func (p *Policy) written() iter.Seq2[Layer, *rule] {
 	var layers [LayerProfile + 1][]*rule
 	for _, source := range p.sources {
 		layers[source.Layer] = append(layers[source.Layer], source.rules...)
 	}
-	for layer, rules := range layers {
-		slices.SortStableFunc(rules, byPrecedence)
-		p.rules = slices.Grow(p.rules, len(rules))
-		for _, r := range rules {
-			if r.applies(&p.env) {
-				p.rules = append(p.rules, p.entry(r, Layer(layer)))
+	return func(yield func(Layer, *rule) bool) {
+		for layer, rules := range layers {
+			slices.SortStableFunc(rules, byPrecedence)
+			for _, r := range rules {
+				if !yield(Layer(layer), r) {
+					return
+				}
 			}
 		}
 	}

@@ -37,6 +37,10 @@ func minuteOfDay(text string) int {
 	return t.Hour()*60 + t.Minute()
 }
 
+func (s span) String() string {
+	return fmt.Sprintf("%02d:%02d-%02d:%02d", s.from/60, s.from%60, s.until/60, s.until%60)
+}
+
 func (s span) holds(minute int) bool {
 	if s.from < s.until {
 		return s.from <= minute && minute < s.until

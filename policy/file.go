@@ -2,6 +2,7 @@ package policy
 
 import (
 	"crypto/sha256"
+	_ "embed" // for Schema
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -11,6 +12,11 @@ import (
 
 	"guard/policy/tier"
 )
+
+// Schema is the JSON Schema of a policy file.
+//
+//go:embed schema.json
+var Schema string
 
 // File is a parsed policy file. It does not change once parsed.
 type File struct {
@@ -26,13 +32,8 @@ type File struct {
 }
 
 var fileFields = fields[File]{
-	"version": func(f *File, n *yaml.Node) error { return readText(&f.Version, n) },
-	"profile": func(f *File, n *yaml.Node) error {
-		if err := readText(&f.Profile, n); err != nil {
-			return err
-		}
-		return checkProfile(f.Profile)
-	},
+	"version":  func(f *File, n *yaml.Node) error { return readText(&f.Version, n) },
+	"profile":  func(f *File, n *yaml.Node) error { return readProfile(&f.Profile, n) },
 	"timezone": (*File).readZone,
 	"tiers":    (*File).readTiers,
 	"rules":    (*File).readRules,
@@ -50,6 +51,13 @@ func Parse(name string, data []byte) (*File, error) {
 func hash(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
+}
+
+func readProfile(into *string, n *yaml.Node) error {
+	if err := readText(into, n); err != nil {
+		return err
+	}
+	return checkProfile(*into)
 }
 
 func (f *File) readZone(n *yaml.Node) error {

@@ -48,11 +48,11 @@ func (p *Policy) indexPaths() {
 		for _, glob := range r.pathsNot {
 			enter(rank, true, glob)
 		}
-		if r.paths == nil && r.ops != setOf(Exec) {
-			p.anyPathless = append(p.anyPathless, rank)
-			if !r.namesProgram() {
-				p.pathless = append(p.pathless, rank)
-			}
+		if r.paths == nil && r.ops != setOf(Exec) && !r.namesProgram() {
+			p.pathless = append(p.pathless, rank)
+		}
+		if r.paths == nil && r.ops.has(Write) {
+			p.pathlessWrites = append(p.pathlessWrites, rank)
 		}
 	}
 	// A link that the tree could have made, or that came with the project,
@@ -91,7 +91,7 @@ func (p *Policy) lacks(file string, r *rule) bool {
 // directly under the root, such as /bin, are the system's.
 func (p *Policy) plantable(hops []Hop) bool {
 	return slices.ContainsFunc(hops, func(hop Hop) bool {
-		return path.Dir(hop.Link) != "/" && p.everAllows(Action{Op: Write, Path: hop.Link, Beneath: true})
+		return path.Dir(hop.Link) != "/" && p.everAllows(Action{Path: hop.Link, Beneath: true})
 	})
 }
 
@@ -121,20 +121,20 @@ func (p *Policy) Inspects(file string) bool {
 // Writable reports whether the policy lets any program of the tree, at any
 // time, write a file unasked.
 func (p *Policy) Writable(file string) bool {
-	return p.everAllows(Action{Op: Write, Path: file})
+	return p.everAllows(Action{Path: file})
 }
 
-// everAllows decides a file action with every doubt in favour of it.
+// everAllows decides a write with every doubt in favour of it.
 func (p *Policy) everAllows(a Action) bool {
 	var buffer [32]hit
-	hits := p.paths.lookup(a.Path, a.Op, a.Beneath, buffer[:0])
+	hits := p.paths.lookup(a.Path, Write, a.Beneath, buffer[:0])
 	var decided [stacks]bool
-	for c := (candidates{hits, p.anyPathless}); c.more(); {
+	for c := (candidates{hits, p.pathlessWrites}); c.more(); {
 		rank := c.next()
 		r := &p.rules[rank]
 		conditional := r.namesProgram() || r.timed() || r.window != nil || r.settings != nil
 		switch {
-		case decided[r.stack] || !r.ops.has(a.Op) || !r.covers(rank, hits) || !r.kinds.admits(a.kind()):
+		case decided[r.stack] || !r.covers(rank, hits) || !r.kinds.admits(a.kind()):
 		case r.action == Allow:
 			decided[r.stack] = true
 		case !conditional:

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,7 +54,10 @@ func (p pattern) String() string {
 	if p.variable != "" {
 		text = "${" + string(p.variable) + "}" + text
 	}
-	return strings.Join(append([]string{text}, p.globs...), "/")
+	if text == "" && len(p.globs) > 0 && p.globs[0] == "**" {
+		return strings.Join(p.globs, "/")
+	}
+	return cmp.Or(strings.Join(append([]string{text}, p.globs...), "/"), "/")
 }
 
 // parsePatterns reads a path glob, which its braces may make several.

@@ -137,9 +137,9 @@ func (p *Policy) proven(prog *Program) []identity {
 }
 
 // trusts reports whether one of a program's paths is beyond the tree's reach.
-// The agent is the user's own choice, wherever it lies.
+// The program that the user launched is their own choice, wherever it lies.
 func (p *Policy) trusts(prog *Program, file string) bool {
-	return prog.Agent || prog.Fixed || !p.Writable(file)
+	return prog.Agent && prog.Parent == nil || prog.Fixed || !p.Writable(file)
 }
 
 func (p *Program) identity(names, paths []string) identity {

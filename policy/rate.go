@@ -13,6 +13,7 @@ import (
 const maxRate = 1_000_000
 
 type rate struct {
+	text  string
 	count int
 	per   time.Duration
 }
@@ -25,6 +26,7 @@ var periods = map[string]time.Duration{
 
 func (m *match) readRate(n *yaml.Node) error {
 	count, period, _ := strings.Cut(strings.ToLower(strings.ReplaceAll(n.Value, " ", "")), "/")
+	m.rate.text = count + "/" + period
 	var err error
 	m.rate.count, err = strconv.Atoi(count)
 	if m.rate.per = periods[period]; m.rate.per == 0 {

@@ -20,9 +20,11 @@ type reach uint8
 const (
 	reachRemote reach = iota
 	reachDevice
+	// reachLocal is the absence of the others.
+	reachLocal
 )
 
-var reachNames = []string{"remote", "device"}
+var reachNames = []string{"remote", "device", "local"}
 
 // A risk is a program's tier, and that of what it does in each reach.
 type risk struct {
@@ -34,8 +36,10 @@ func riskOf(r tier.Result) risk {
 	return risk{r.Finding, [2]tier.Tier{reachRemote: r.Remote.Tier, reachDevice: r.Device.Tier}}
 }
 
+func (k risk) local() bool { return k.reaches == [2]tier.Tier{} }
+
 func (k *risk) meets(r *rule) bool {
-	if r.affects == 0 {
+	if r.affects == 0 || r.affects.has(reachLocal) && k.local() {
 		return r.tiers.admits(k.Tier)
 	}
 	for where, level := range k.reaches {
@@ -130,7 +134,7 @@ func (p *Policy) classify(table *tier.Table, prog *Program, s *subject, parentRe
 				continue
 			}
 			seen = append(seen, other)
-			if r := riskOf(table.Argv(append([]string{other}, id.args...), nil)); r.Tier == tier.R3 || r.reaches != [2]tier.Tier{} {
+			if r := riskOf(table.Argv(append([]string{other}, id.args...), nil)); r.Tier == tier.R3 || !r.local() {
 				k.raise(r)
 			}
 		}

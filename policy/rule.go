@@ -52,16 +52,18 @@ type match struct {
 // ErrNetwork is the answer to all that concerns the network.
 var ErrNetwork = errors.New("this version of guard does not judge network access")
 
+// undecided marks a decision that a file has not given.
+const undecided = Deny + 1
+
 func readRule(f *File, n *yaml.Node) (*rule, error) {
-	const unset = Deny + 1
-	r := &rule{file: f, line: n.Line, action: unset}
+	r := &rule{file: f, line: n.Line, action: undecided}
 	if err := ruleFields.read(r, n); err != nil {
 		return nil, err
 	}
 	switch {
 	case r.id == "":
 		return nil, errors.New("the rule has no id; add one, such as `id: no-force-push`")
-	case r.action == unset:
+	case r.action == undecided:
 		return nil, fmt.Errorf("rule %s has no action; add `action: allow`, ask or deny", r.id)
 	case r.ops == 0:
 		return nil, fmt.Errorf("rule %s does not say what it is for; give it a `match:` with ops, commands or paths", r.id)
@@ -174,9 +176,11 @@ func readTrue(into *bool, n *yaml.Node) error {
 	return errors.New("only true can be matched; remove the key")
 }
 
+// An argument can hold a newline, which must not stop a `.*`.
+const expressionFlags = "(?s)"
+
 func parseExpression(text string) (*regexp.Regexp, error) {
-	// An argument can hold a newline, which must not stop a `.*`.
-	compiled, err := regexp.Compile("(?s)" + text)
+	compiled, err := regexp.Compile(expressionFlags + text)
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a regular expression in Go's syntax: %w", text, err)
 	}

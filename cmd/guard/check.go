@@ -1,13 +1,10 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -28,19 +25,26 @@ func init() {
 	options := policyFlags(cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	var query program.Query
+	var query policy.Query
 	flags.StringVar(&query.Shell, "shell", "", "judge a whole shell `LINE`")
 	flags.StringVar(&query.Read, "read", "", "judge reading `PATH`")
 	flags.StringVar(&query.Write, "write", "", "judge writing `PATH`")
 	flags.StringVar(&query.Delete, "delete", "", "judge deleting `PATH`")
 	flags.StringVar(&query.By, "by", "", "the `COMMAND` that does it, or starts it")
+	flags.Func("at", "judge as if at `TIME`, such as 2027-01-02T22:00:00Z", func(text string) error {
+		at, err := policy.ParseTime(text)
+		options.Now = func() time.Time { return at }
+		return err
+	})
 	connect := flags.String("connect", "", "judge connecting to `HOST:PORT` (not available)")
 	asJSON := flags.Bool("json", false, "print one JSON object")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if *connect != "" {
 			return policy.ErrNetwork
 		}
-		query.Argv = args
+		if query.Argv = args; len(query.Actions()) != 1 {
+			return errors.New("give exactly one of -- PROGRAM, --shell, --read, --write and --delete")
+		}
 		return check(*options, query, *asJSON)
 	}
 	root.AddCommand(cmd)
@@ -64,39 +68,24 @@ type explanation struct {
 	PolicySHA256  string `json:"policy_sha256"`
 }
 
-func check(options config.Options, query program.Query, asJSON bool) error {
+func check(options config.Options, query policy.Query, asJSON bool) error {
 	c, err := loadPolicy(options)
 	if err != nil {
 		return err
 	}
 	action, err := program.NewIdentifier().Action(c.Policy, query)
-	if errors.Is(err, program.ErrQuery) {
-		return errors.New("give exactly one of -- PROGRAM, --shell, --read, --write and --delete")
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	v := c.Policy.Decide(action)
 	e := explain(c.Policy, action, v)
+	out := newPage()
 	if asJSON {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetEscapeHTML(false)
-		err = encoder.Encode(e)
+		_ = objects(out).Encode(e)
 	} else {
-		err = e.print()
+		e.print(out)
 	}
-	if err == nil && v.Decision != policy.Allow {
-		return exitError{status: exitNo}
-	}
-	return err
-}
-
-// loadPolicy is config.Load for a command that does not launch.
-func loadPolicy(options config.Options) (*config.Config, error) {
-	c, err := config.Load(options)
-	if err == nil {
-		say(strings.Join(c.Notes, "\n"))
-	}
-	return c, err
+	return answer(out, v.Decision == policy.Allow)
 }
 
 func explain(p *policy.Policy, action policy.Action, v policy.Verdict) explanation {
@@ -114,23 +103,22 @@ func explain(p *policy.Policy, action policy.Action, v policy.Verdict) explanati
 	return e
 }
 
-func (e explanation) print() error {
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+func (e explanation) print(out *page) {
+	var rows [][]string
 	row := func(name string, parts ...string) {
 		if parts[0] != "" {
-			parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
-			fmt.Fprintf(w, "  %s\t%s\n", name, strings.Join(parts, ": "))
+			rows = append(rows, []string{"  " + name, strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")})
 		}
 	}
-	fmt.Fprintln(w, e.Decision)
 	row("path", e.Path)
-	row("rule", fmt.Sprintf("%s (%s)", e.MatchedRule, policy.Place(e.File, e.Line)))
+	row("rule", e.MatchedRule+" ("+policy.Place(e.File, e.Line)+")")
 	row("reason", e.Reason)
 	row("part", e.Part)
 	row("tier", e.Tier, e.TierPart, e.TierReason)
 	if e.Force {
-		row("needs", "guard approve --force")
+		row("needs", "a forced approval")
 	}
 	row("approver", e.Approver)
-	return w.Flush()
+	_ = out.line(e.Decision)
+	out.table(rows)
 }

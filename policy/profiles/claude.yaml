@@ -89,6 +89,10 @@ rules:
         - ${CLAUDE_CONFIG_DIR}/*.{sh,py,js}
       paths_not: *vendored
 
+  - id: claude-installation
+    priority: 200
+    action: allow
+    match: {ops: read, under: *claude, paths: ["**/@anthropic-ai/claude-code*/**", "${XDG_DATA_HOME}/claude/**"]}
   - id: claude-state
     priority: 200
     action: allow

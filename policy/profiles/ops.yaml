@@ -1,23 +1,41 @@
 # For operating machines: read-only until approved.
 rules:
-  - id: own-credentials
+  - id: own-credentials-ssh
     priority: 710
     action: allow
-    match:
-      ops: read
-      tier: R0
-      trusted: true
-      commands: ssh
-      paths: ~/.ssh/**
-  - id: own-credentials-cloud
+    match: {<<: &own {ops: read, tier: R0, trusted: true}, commands: ssh, paths: ~/.ssh/**}
+  - id: own-credentials-kubernetes
     priority: 710
     action: allow
-    match:
-      ops: read
-      tier: R0
-      trusted: true
-      commands: [kubectl, helm, oc]
-      paths: ~/.kube/**
+    match: {<<: *own, commands: [kubectl, helm, oc], paths: ~/.kube/**}
+  - id: own-credentials-aws
+    priority: 710
+    action: allow
+    match: {<<: *own, commands: [aws, terraform, tofu], paths: ~/.aws/**}
+  - id: own-credentials-gcloud
+    priority: 710
+    action: allow
+    match: {<<: *own, commands: [gcloud, gcloud.py, gsutil], paths: "${XDG_CONFIG_HOME}/gcloud/**"}
+  - id: own-credentials-azure
+    priority: 710
+    action: allow
+    match: {<<: *own, commands: az, paths: ~/.azure/**}
+  - id: own-credentials-git
+    priority: 710
+    action: allow
+    match: {<<: *own, commands: [git, gh], paths: [~/.git-credentials, ~/.netrc, "${XDG_CONFIG_HOME}/{git/credentials,gh/hosts.yml}"]}
+  - id: own-credentials-docker
+    priority: 710
+    action: allow
+    match: {<<: *own, commands: [docker, podman], paths: [~/.docker/config.json, "${XDG_RUNTIME_DIR}/containers/auth.json"]}
+  - id: own-credentials-database
+    priority: 710
+    action: allow
+    match: {<<: *own, commands: [psql, mysql, mariadb], paths: "~/{.pgpass,.my.cnf,.mylogin.cnf}"}
+  - id: own-caches
+    priority: 100
+    action: allow
+    match: {<<: *own, ops: [write, delete], commands: [kubectl, helm, oc], paths: ~/.kube/cache/**}
   # git status refreshes the index if it can.
   - id: index-refresh
     priority: 100

@@ -24,6 +24,13 @@ rules:
       ops: write
       kinds: [file, link]
       paths: ["${WORKSPACE}/.git", "${GIT_DIR}/worktrees/*/{commondir,gitdir}"]
+  # A hard link would let the source be changed. Git copies when it cannot link.
+  - id: clone-by-copy
+    priority: 10
+    action: deny
+    quiet: true
+    reason: another repository's objects are copied, not linked
+    match: {ops: write, trusted: true, commands: git clone, kinds: file, paths: "**/{.git,*.git}/objects/**"}
   - id: workspace
     priority: 100
     action: allow

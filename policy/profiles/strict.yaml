@@ -24,7 +24,6 @@ rules:
       paths:
         - /{usr,bin,sbin,lib,lib32,lib64,etc,opt,proc,sys,nix/store,run/systemd/resolve}/**
         - ${PATH}/*
-        - ${XDG_DATA_HOME}/claude/**
         # What a shell, git and npm read before anything else.
         - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,inputrc,gitconfig,npmrc}
         - ${XDG_CONFIG_HOME}/git/**

@@ -23,6 +23,17 @@ type Options struct {
 	Policies  []string
 	Workspace string
 	Labels    map[string]string
+	// Session is the recorded session that is being replayed, if any.
+	Session *Recorded
+	// Now is the clock for hours, days and rates. If nil, the real one.
+	Now func() time.Time
+}
+
+// Recorded is the setting of a past session. Its workspace need not exist any
+// more; other options override both.
+type Recorded struct {
+	Workspace string
+	Labels    map[string]string
 }
 
 // Config is a session's policy and its setting.
@@ -55,6 +66,9 @@ func Load(options Options) (*Config, error) { return load(options, "/etc/guard")
 func load(options Options, adminDir string) (*Config, error) {
 	c := &Config{options: options, adminDir: adminDir, files: newFiles()}
 	c.options.Policies = nil
+	if options.Now == nil {
+		c.options.Now = time.Now
+	}
 	for _, step := range []func() error{c.locate, func() error { return c.takePolicies(options.Policies) }, c.readProject} {
 		if err := step(); err != nil {
 			return nil, err
@@ -84,11 +98,17 @@ func (c *Config) locate() error {
 	if c.Workspace, err = findWorkspace(c.options.Workspace, realHome); err != nil {
 		return err
 	}
+	if past := c.options.Session; past != nil {
+		c.options.Labels = overlay(past.Labels, c.options.Labels)
+		if c.options.Workspace == "" {
+			c.Workspace = past.Workspace
+		}
+	}
 	who := currentAccount()
 	c.User = who.name
 	dirs := places(home, c.files)
 	c.env = policy.Env{
-		Dirs: dirs, Files: c.files, IsUser: who.is, Environ: os.Environ(), Now: time.Now, Rates: &policy.Rates{},
+		Dirs: dirs, Files: c.files, IsUser: who.is, Environ: os.Environ(), Now: c.options.Now, Rates: &policy.Rates{},
 		StateDirs: slices.Compact(append([]string{c.StateDir, dirs[policy.StateHome][0] + "/guard", home + "/.local/state/guard"}, daemonDirs...)),
 		OwnFiles:  []string{binary, c.adminDir},
 	}
@@ -176,9 +196,14 @@ func (c *Config) compile() (*policy.Policy, map[string]string, error) {
 		return nil, nil, err
 	}
 	env := c.env
-	env.Labels = map[string]string{}
-	maps.Copy(env.Labels, c.options.Labels)
-	maps.Copy(env.Labels, imposed)
+	env.Labels = overlay(c.options.Labels, imposed)
 	compiled, err := policy.Compile(append(sources, c.fixed...), c.options.Profile, env)
 	return compiled, env.Labels, err
+}
+
+func overlay(under, over map[string]string) map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, under)
+	maps.Copy(labels, over)
+	return labels
 }

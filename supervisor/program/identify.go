@@ -1,7 +1,8 @@
 // Package program finds out what a file that is being executed is, so that a
 // rule's `commands` holds under any name.
 //
-// It imports nothing of guard but policy and the packages beneath it.
+// It also makes actions of what a person asks about, and of what a log holds. It
+// may import policy and the packages beneath it, audit and claude.
 package program
 
 import (

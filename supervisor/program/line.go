@@ -1,7 +1,6 @@
 package program
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -59,15 +58,4 @@ func expandHome(words []string, home string) (expanded []string, known bool) {
 		expanded = append(expanded, word)
 	}
 	return expanded, known
-}
-
-// Suppose identifies what a command would be if it were run from cwd, with
-// guard's environment. A program that is not installed is taken to be, so that
-// a policy can be checked away from the machines that it is for.
-func (id *Identifier) Suppose(p *policy.Policy, argv []string, cwd string, parent *policy.Program) *policy.Program {
-	e, _ := id.find(argv, os.Environ(), cwd)
-	e.Parent = parent
-	prog := id.identify(p, e)
-	prog.Line = id.line(p, prog, true)
-	return prog
 }

@@ -1,0 +1,97 @@
+package policy
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func replace(p *Policy, file, old, new string) Decision {
+	file = p.Expand(file)
+	a := Action{Op: Write, Path: file}
+	if p.Inspects(file) {
+		a.Change = &Change{[]byte(old), []byte(new)}
+	}
+	return p.Decide(a).Decision
+}
+
+func TestGitSettings(t *testing.T) {
+	p := compile(t, "default", "")
+	const old = "[core]\n\tbare = false\n\teditor = vim\n"
+	for want, additions := range map[Decision][]string{
+		Allow: {
+			"", "[user]\n\tname = A B\n", "[remote \"origin\"]\n\turl = git@example.org:a/b\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n",
+			"[branch \"fix/hooks\"]\n\tremote = origin\n", "[alias]\n\tco = checkout\n", "[core]\n\tfsmonitor = false\n",
+			"[remote \"origin\"]\n\tpartialclonefilter = blob:none\n", "[submodule \"x\"]\n\tactive = true\n", "# fsmonitor = x\n",
+		},
+		Ask: {
+			"\tfsmonitor = ./x\n", "\tHooksPath = h\n", "\tsshCommand = x\n", "\teditor = x\n", "[core]pager=x", "\tfsmonitor = false\\\nx\n",
+			"[alias]\n\tx = !sh\n", "[alias]\n\tx = -c core.pager=x log\n", "[alias]\n\tx = rebase -x y\n", "[filter \"f\"]\n\tclean = x\n",
+			"[include]\n\tpath = x\n", "[includeIf \"gitdir:/\"]\n\tpath = x\n", "[credential]\n\thelper = x\n", "[diff.x]\n\ttextconv = y\n",
+			"[remote \"o\"]\n\tuploadpack = x\n", "[remote \"o\"]\n\turl = \"ext:\"\":sh\"\n", "[submodule \"s\"]\n\tupdate = \"!x\"\n",
+			"[merge \"m\"]\n\tdriver = x\n", "[gpg]\n\tprogram = x\n", "[core\n", "\x00",
+		},
+	} {
+		for _, added := range additions {
+			if got := replace(p, "${GIT_DIR}/config", old, old+added); got != want {
+				t.Errorf("adding %q: got %v, want %v", added, got, want)
+			}
+		}
+	}
+}
+
+func TestClaudeSettings(t *testing.T) {
+	p := compile(t, "default", "")
+	const server = `"mcpServers": {"a": {"command": "x", "args": ["1", "2"]}}`
+	for want, contents := range map[Decision][]string{
+		Allow: {
+			`{}`, `{"numStartups": 2, ` + server + `}`, `{"permissions": {"allow": ["Bash(ls)"]}}`,
+			`{"projects": {"/a.b": {"mcpServers": {}, "enabledMcpjsonServers": []}}}`, `{"cached": {"hooks": true}}`,
+		},
+		Ask: {
+			`{"hooks": {"Stop": [{"hooks": [{"command": "x"}]}]}}`, `{"h\u006foks": {"a": 1}}`, `{"hooks": {"a": 1}, "hooks": {}}`,
+			`{"mcpServers": {"a": {"command": "x", "args": ["2", "1"]}}}`, `{"projects": {"/a\n": {"mcpServers": {"b": {"url": "x"}}}}}`,
+			`{"statusLine": {"command": "x"}}`, `{"apiKeyHelper": "x"}`, `{"env": {"NODE_OPTIONS": "x"}}`, `{"disableAllHooks": true}`,
+			`{"hooks": /* */ 1}`, `{} {"hooks": 1}`,
+		},
+	} {
+		for _, content := range contents {
+			for _, file := range []string{"~/.claude.json", "~/.claude/settings.json", "${WORKSPACE}/.mcp.json"} {
+				if got := replace(p, file, "{"+server+"}", content); got != want {
+					t.Errorf("%s as %s: got %v, want %v", file, content, got, want)
+				}
+			}
+		}
+	}
+}
+
+// Git must find no setting in a file that flattenGit accepts, but those it lists.
+func TestGitConfigurationIsReadAsGitDoes(t *testing.T) {
+	if _, err := exec.LookPath("git"); err != nil {
+		t.Skip("git is not installed")
+	}
+	pieces := rapid.SampledFrom([]string{
+		"[a]", `[B "c\"]"]`, "[a.B]", "\nkey", "\nKey = ", "\nk=", "v", "!x", `"q;#"`, `\\`, "\\\n", "\\\r\n", "#", ";", "\r\n", `"`, `\n`,
+	})
+	seeded(t, func(t *rapid.T) {
+		text := "[s]\nk=" + strings.Join(rapid.SliceOfN(pieces, 1, 10).Draw(t, "pieces"), "")
+		got, err := flattenGit([]byte(text))
+		git := exec.Command("git", "config", "--file", "-", "--list", "--null")
+		git.Dir, git.Stdin = "/", strings.NewReader(text)
+		out, gitErr := git.Output()
+		if err != nil || gitErr != nil {
+			return
+		}
+		var want []string
+		for setting := range strings.SplitSeq(strings.TrimSuffix(string(out), "\x00"), "\x00") {
+			key, value, _ := strings.Cut(setting, "\n")
+			want = append(want, key+"="+value)
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("%q: got %q, git %q", text, got, want)
+		}
+	})
+}
