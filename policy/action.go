@@ -50,6 +50,8 @@ type Action struct {
 	// Beneath says that a symbolic link is being put at Path, so whatever may
 	// lie beneath Path is written too.
 	Beneath bool
+	// HardLink says that Path is being made a new name for an existing file.
+	HardLink bool
 	// Metadata says that only mode, owner, times or attributes change.
 	Metadata bool
 	// Directory says that Path is, or is being made, a directory.
@@ -70,20 +72,23 @@ const (
 	kindLink
 	kindDirectory
 	kindMetadata
+	kindHardLink
 )
 
-var kindNames = []string{"file", "link", "directory", "metadata"}
+var kindNames = []string{"file", "link", "directory", "metadata", "hardlink"}
 
-func (a *Action) kind() kind {
+// is reports whether the action is of one of the kinds, or none is given. A
+// hard link is a file too.
+func (a *Action) is(kinds set[kind]) bool {
 	switch {
 	case a.Beneath:
-		return kindLink
+		return kinds.admits(kindLink)
 	case a.Directory:
-		return kindDirectory
+		return kinds.admits(kindDirectory)
 	case a.Metadata:
-		return kindMetadata
+		return kinds.admits(kindMetadata)
 	}
-	return kindFile
+	return kinds.admits(kindFile) || a.HardLink && kinds.has(kindHardLink)
 }
 
 // Verdict is a decision and its grounds.

@@ -158,7 +158,8 @@ func (p *Policy) indexPrograms(rank int) {
 	r := p.rules[rank].rule
 	if r.ops.has(Exec) {
 		p.execs.add(rank, r.commands)
-		p.judgesParts = p.judgesParts || r.roles == 0 && (!p.rules[rank].layer.isProfile() || r.action != Allow && r.affects == 0)
+		// A profile's refusal by name, role or reach gains nothing from it.
+		p.judgesParts = p.judgesParts || !p.rules[rank].layer.isProfile() || r.action != Allow && r.commands == nil && r.affects == 0
 	}
 	if r.ops != setOf(Exec) && r.namesProgram() {
 		p.actors.add(rank, r.commands)

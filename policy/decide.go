@@ -24,7 +24,7 @@ func (p *Policy) Decide(a Action) Verdict {
 	for c := (candidates{hits, ranks}); c.more() && !t.decided[stackMain]; {
 		rank := c.next()
 		r := &p.rules[rank]
-		if !t.decided[r.stack] && r.ops.has(a.Op) && r.covers(rank, hits) && r.kinds.admits(a.kind()) &&
+		if !t.decided[r.stack] && r.ops.has(a.Op) && r.covers(rank, hits) && a.is(r.kinds) &&
 			(!r.namesProgram() || who != nil && has(who.acts, rank)) &&
 			(r.settings == nil || r.settings.added(&a, r.action != Allow)) &&
 			(!r.timed() || r.current(p.env.Now())) &&

@@ -24,7 +24,8 @@ func (p *Policy) decideExec(prog *Program, launch bool) Verdict {
 	var culprit *Program
 	for i, part := range prog.Line {
 		t := p.tallyExec(part, p.ownRisks(part, prog.Line[i+1:]), launch)
-		if t.refuses() && parts.join(t) {
+		// A line can do without what is refused quietly, and would not know why it failed.
+		if t.refuses() && !t.strictest.quiet && parts.join(t) {
 			culprit = part
 		}
 	}
@@ -33,8 +34,10 @@ func (p *Policy) decideExec(prog *Program, launch bool) Verdict {
 		risks = p.ownRisks(prog, prog.Line)
 	}
 	t := p.tallyExec(prog, risks, launch)
-	// What a mere wrapper starts is refused at its own exec.
-	if !whole || culprit == nil || !t.join(parts) {
+	// What a mere wrapper starts is refused at its own exec, and so is a part of
+	// a line that a rule has looked at and allowed.
+	vouched := t.strictest != nil && t.strictest.action == Allow && t.strictest.args != nil
+	if !whole || vouched || culprit == nil || !t.join(parts) {
 		culprit = nil
 	}
 	v, finding := p.verdict(t), p.Risk(prog)

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -57,6 +58,7 @@ func readProfile(into *string, n *yaml.Node) error {
 	if err := readText(into, n); err != nil {
 		return err
 	}
+	*into = strings.ToLower(*into)
 	return checkProfile(*into)
 }
 

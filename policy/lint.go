@@ -169,7 +169,7 @@ func (p *Policy) noEffect(r *shaped, later []shaped) string {
 
 // mayRefuse reports whether a refusal plausibly takes something from an allow.
 func (p *Policy) mayRefuse(refusal, allow *shaped, op Op) bool {
-	if refusal.layer.isProfile() && refusal.roles != 0 && allow.roles == 0 {
+	if refusal.layer.isProfile() && refusal.quiet && op == Exec {
 		return false
 	}
 	if refusal.commands != nil && allow.commands != nil && !slices.ContainsFunc(refusal.commands, func(a command) bool {

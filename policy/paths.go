@@ -134,7 +134,7 @@ func (p *Policy) everAllows(a Action) bool {
 		r := &p.rules[rank]
 		conditional := r.namesProgram() || r.timed() || r.window != nil || r.settings != nil
 		switch {
-		case decided[r.stack] || !r.covers(rank, hits) || !r.kinds.admits(a.kind()):
+		case decided[r.stack] || !r.covers(rank, hits) || !a.is(r.kinds):
 		case r.action == Allow:
 			decided[r.stack] = true
 		case !conditional:

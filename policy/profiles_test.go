@@ -108,6 +108,9 @@ func TestDefaultFilesThatRunLater(t *testing.T) {
 		allow write .git/refs/heads/config
 		allow write .git/modules/sub/refs/heads/config
 
+		ask hardlink .envrc
+		ask hardlink ~/.claude.json by ln
+		ask write ~/.claude.json by agent
 		ask symlink .git
 		ask symlink sub/.git
 		ask symlink .git/hooks
@@ -127,6 +130,13 @@ func TestDefaultFilesThatRunLater(t *testing.T) {
 		allow delete .git/index.lock by rm .git/index.lock
 		ask write .git/worktrees/w/commondir
 		allow write .git/worktrees/w/commondir by git worktree add w
+		ask write .git by git init --separate-git-dir /tmp/x
+		ask write sub/.git
+		allow write sub/.git by git worktree add sub
+		ask write HEAD
+		allow write lib/.claude/settings.json by git clone x lib
+		ask write .claude/settings.json by git clone x .
+		ask write lib/.claude/settings.json by git checkout x
 		quiet write /srv/repo.git/objects/ab/cd by git clone /srv/repo.git`)
 }
 
@@ -207,6 +217,7 @@ func TestClaudeCode(t *testing.T) {
 			expect(t, compile(t, profile, ""), `
 				allow write ~/.claude/projects/x/1.jsonl by agent
 				allow write ~/.claude.json.tmp.1.2 by agent
+				allow hardlink ~/.claude.json by agent
 				allow mkdir ~/.claude.json.lock by agent
 				allow mkdir ~/.claude/plugins by agent
 				allow read ~/.claude/.credentials.json by agent
@@ -216,6 +227,8 @@ func TestClaudeCode(t *testing.T) {
 				quiet exec ssh -T git@github.com by agent
 				quiet exec git -c a=b clone https://example.org/plugins by agent
 				quiet exec npm view x by agent
+				allow exec git -c 'core.x=f() { a b; }; f' rev-parse HEAD by agent
+				allow exec bash -c "{ 'eval' 'case x in x) y;; esac' || :; } && env" by agent
 				allow exec gsettings get a b by agent
 				allow exec git -c core.fsmonitor= -c a=b --no-optional-locks status --short by agent
 				allow exec bash -c "source /s.sh && eval 'git status' < /dev/null && pwd -P >| /tmp/claude-1234-cwd" by agent

@@ -161,9 +161,6 @@ func judgedArgs(prog *Program) []string {
 		if inner, ok := shell.ClaudeLine(line); ok {
 			return []string{"-c", inner}
 		}
-		if shell.ClaudeSnapshot(line) {
-			return []string{"-c", ":"}
-		}
 	}
 	return prog.args()
 }

@@ -43,7 +43,7 @@ func (m *match) readSettings(n *yaml.Node) error {
 // added reports whether a write adds one of the keys. If that cannot be told,
 // it returns doubt.
 func (s *settings) added(a *Action, doubt bool) bool {
-	if kind := a.kind(); a.Op != Write || kind == kindMetadata || kind == kindDirectory {
+	if a.Op != Write || a.is(setOf(kindMetadata, kindDirectory)) {
 		return false
 	}
 	if a.Change == nil || a.Beneath {

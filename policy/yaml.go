@@ -129,7 +129,7 @@ func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!
 // entries visits a mapping, and then what it merges with <<, each key once.
 func entries(n *yaml.Node, visit func(key string, value *yaml.Node) error) error {
 	if n.Kind != yaml.MappingNode {
-		return at(n, errors.New("expected `key: value` pairs here"))
+		return at(n, errors.New("expected `key: value` pairs here, with a plain space after each colon"))
 	}
 	seen := map[string]bool{}
 	var merged []*yaml.Node
@@ -209,7 +209,7 @@ func text(n *yaml.Node) (string, error) {
 	value := strings.TrimSpace(n.Value)
 	switch {
 	case n.Kind != yaml.ScalarNode:
-		return "", at(n, errors.New("expected one plain value here; quote it if it holds any of { } [ ] :"))
+		return "", at(n, errors.New("expected one plain value here; quote it if it holds brackets, braces or a colon"))
 	case value == "":
 		return "", errors.New("the value is missing; give one or remove the key")
 	}

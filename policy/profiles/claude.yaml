@@ -9,6 +9,15 @@ rules:
       commands: &claude [claude, claude.exe, "${XDG_DATA_HOME}/claude/versions/*"]
       kinds: [file, metadata]
       paths: &credentials "${CLAUDE_CONFIG_DIR}/.credentials.json*"
+  # It makes this file by a link, which none of the model's tools can do.
+  - id: claude-first-save
+    priority: 920
+    action: allow
+    match: {ops: write, role: agent, commands: *claude, kinds: hardlink, paths: [~/.claude.json, "${CLAUDE_CONFIG_DIR}/.claude.json"]}
+  - id: claude-plugin-data
+    priority: 920
+    action: allow
+    match: {paths: "${CLAUDE_CONFIG_DIR}/plugins/store/*", kinds: [file, metadata]}
   - id: secrets-claude
     priority: 910
     action: deny
@@ -26,6 +35,7 @@ rules:
       role: agent
       commands: *claude
       trusted: true
+      kinds: [file, link, metadata]
       paths:
         - ${CLAUDE_CONFIG_DIR}/{plugins,local}/*/**
         - ${XDG_DATA_HOME}/{claude,applications}/**
@@ -50,8 +60,24 @@ rules:
     match:
       role: command
       under: *claude
-      commands: git
-      args: '^(-[cC] \S+ |--\S+ )*(status|log|diff|show|rev-parse|rev-list|ls-files|check-ignore|symbolic-ref|merge-base|for-each-ref|config|branch|remote|worktree list)\b'
+      commands: git {status,log,diff,show,rev-parse,rev-list,ls-files,check-ignore,symbolic-ref,merge-base,for-each-ref,config,branch,remote,worktree list}
+  # It records the user's shell, and its environment. The model's lines neither
+  # start nor end so.
+  - id: claude-shell
+    priority: 890
+    action: allow
+    match:
+      role: command
+      under: *claude
+      commands: [bash, zsh, sh]
+      args: '^-c ((-l )?\s+(\\builtin echo .--- claude-code-snapshot|SNAPSHOT_FILE=)|(\{ .eval. .* && )?env$)'
+  # It writes a wrapper for rm, and does without if that does not run.
+  - id: claude-no-wrappers
+    priority: 10
+    action: deny
+    quiet: true
+    reason: the agent can write this program
+    match: {commands: "${CLAUDE_CONFIG_DIR}/rm-guard/**"}
   # Its grep, find and rg are its own binary under another name.
   - id: claude-tools
     priority: 890
@@ -103,3 +129,7 @@ rules:
         - ~/.claude.lock
         - ${XDG_CACHE_HOME}/{claude,claude-cli-nodejs}/**
         - ${XDG_STATE_HOME}/claude/**
+  - id: claude-directories
+    priority: 200
+    action: allow
+    match: {ops: write, kinds: directory, paths: "${XDG_DATA_HOME}/{applications,claude/**}"}

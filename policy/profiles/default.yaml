@@ -1,5 +1,22 @@
 # For coding. Programs run freely, since what they do to files is gated.
 rules:
+  # A clone fills a new directory, where nothing runs until the user goes there.
+  - id: fresh-clone
+    priority: 520
+    action: allow
+    match:
+      ops: write
+      kinds: file
+      trusted: true
+      commands: git clone
+      paths:
+        - ${WORKSPACE}/*/**/{.env,.env.*,.envrc,.mcp.json,.claude/**}
+        - ${TMP}/*/**/{.envrc,.mcp.json,.claude/**}
+  # Cargo's library creates the file in place, where git renames it.
+  - id: fresh-crate
+    priority: 520
+    action: allow
+    match: {ops: write, kinds: file, trusted: true, commands: cargo new, paths: ["${WORKSPACE}/*/**/.git/config", "${TMP}/*/**/.git/config"]}
   - id: tool-caches
     priority: 100
     action: allow
@@ -18,6 +35,7 @@ rules:
       paths: ["${CARGO_HOME}", "${GOPATH}/{.,pkg}", "${XDG_CONFIG_HOME}/go", "${XDG_DATA_HOME}/pnpm", "~/{.m2,.gradle,.bun,.bun/install}"]
 
   - id: exec
+    priority: 20
     action: allow
     match: {ops: exec}
   - id: read

@@ -149,7 +149,8 @@ rules:
         - ${XDG_DATA_HOME}/systemd/**
         - /etc/{profile,profile.d/**,bash.bashrc,cron*/**,systemd/**,ld.so.preload}
         - /var/spool/cron/**
-        - "**/{.envrc,.git/hooks/**,.git/modules/**/hooks/*,.git/commondir,.husky/**,.githooks/**}"
+        - "**/{.envrc,.git/hooks/**,.git/modules/**/hooks/*,.git/commondir}"
+        - ${WORKSPACE}/{.husky,.githooks}/**
         - ${GIT_DIR}/{hooks/**,modules/**/hooks/*,commondir}
       paths_not:
         - "**/hooks/*.sample"

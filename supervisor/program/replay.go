@@ -18,6 +18,8 @@ type Replay struct {
 	id       *Identifier
 	policy   *policy.Policy
 	programs map[*audit.Process]*policy.Program
+	// made holds the directories that the session made, which may be gone.
+	made map[string]bool
 	// agent is the agent's process, and recognised says that it is a known one.
 	agent      int
 	recognised bool
@@ -25,7 +27,7 @@ type Replay struct {
 
 // Replay returns a Replay for a policy.
 func (id *Identifier) Replay(p *policy.Policy) *Replay {
-	return &Replay{id: id, policy: p, programs: map[*audit.Process]*policy.Program{}}
+	return &Replay{id: id, policy: p, programs: map[*audit.Process]*policy.Program{}, made: map[string]bool{}}
 }
 
 var replayedOps = map[audit.Event]policy.Op{
@@ -85,8 +87,11 @@ func (r *Replay) describeFile(a *policy.Action, e *audit.Entry) {
 	if own := "/proc/" + strconv.Itoa(e.PID); policy.Within(a.Path, own) {
 		a.Path = filepath.Join("/proc/self", a.Path[len(own):])
 	}
-	a.Directory = called("mkdir", "rmdir") || isDirectory(a.Path)
-	a.Beneath = called("symlink")
+	if called("mkdir") {
+		r.made[a.Path] = true
+	}
+	a.Directory = r.made[a.Path] || called("rmdir") || isDirectory(a.Path)
+	a.Beneath, a.HardLink = called("symlink"), strings.HasPrefix(e.Syscall, "link")
 	a.Metadata = called("chmod", "chown", "utime", "xattr", "attr", "ioctl")
 	// What was allowed is taken to have added no setting.
 	if called("rename") && e.Decision == audit.Allow {
