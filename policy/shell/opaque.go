@@ -17,7 +17,11 @@ const (
 
 // opacity says why a node can do more than it shows, or nothing if it cannot.
 func opacity(n syntax.Node) string {
-	switch n.(type) {
+	switch n := n.(type) {
+	case *syntax.DeclClause:
+		if n.Variant.Value == "readonly" || n.Variant.Value == "nameref" {
+			return "changes what later assignments do"
+		}
 	case *syntax.FuncDecl:
 		return "defines a function"
 	case *syntax.CoprocClause:
@@ -72,7 +76,7 @@ func constant(n syntax.Node) bool {
 			return p.Length || p.Short && p.Param != nil && strings.Contains("?#$", p.Param.Value)
 		}
 		lit := n.Lit()
-		return lit == "@" || lit == "*" || lit != "" && digits(lit)
+		return lit == "@" || lit == "*" || lit != "" && strings.Trim(lit, "0123456789") == ""
 	}
 	return false
 }

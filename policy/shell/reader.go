@@ -15,6 +15,9 @@ type reader struct {
 	tooDeep bool
 	// piped holds the text that a pipe feeds to a statement.
 	piped map[*syntax.Stmt]Word
+	// calls holds the syntax of each of the script's commands.
+	calls    []*syntax.CallExpr
+	bindings map[string]binding
 }
 
 func (r *reader) visit(n syntax.Node) bool {
@@ -43,6 +46,8 @@ func (r *reader) visit(n syntax.Node) bool {
 		r.redirect(n)
 	case *syntax.DeclClause:
 		r.declaration(n)
+	case *syntax.ForClause:
+		r.bindLoop(n)
 	case *syntax.WordIter:
 		r.assignUnknown(n.Name, n.Name.Value)
 	case *syntax.ParamExp:
@@ -81,14 +86,15 @@ func (r *reader) statement(s *syntax.Stmt) {
 		r.assign(a, len(call.Args) > 0)
 	}
 	if len(call.Args) > 0 {
-		r.script.Commands = append(r.script.Commands, Command{source(r.line, call), wordsOf(r.line, call.Args), r.input(s)})
+		r.calls = append(r.calls, call)
+		r.script.Commands = append(r.script.Commands, Command{source(r.line, call), wordsOf(r.line, call.Args, nil), r.input(s)})
 	}
 }
 
-func wordsOf(line string, args []*syntax.Word) []Word {
+func wordsOf(line string, args []*syntax.Word, values scope) []Word {
 	words := make([]Word, len(args))
 	for i, arg := range args {
-		words[i] = wordOf(line, arg)
+		words[i] = wordOf(line, arg, values)
 	}
 	return words
 }
@@ -97,7 +103,7 @@ func (r *reader) input(s *syntax.Stmt) Word {
 	input := r.piped[s]
 	for _, redirect := range s.Redirs {
 		if redirect.Op == syntax.WordHdoc {
-			input = wordOf(r.line, redirect.Word)
+			input = wordOf(r.line, redirect.Word, nil)
 		} else if redirect.Hdoc != nil {
 			input = documentOf(r.line, redirect)
 		}
@@ -114,7 +120,7 @@ func (r *reader) pipe(b *syntax.BinaryCmd) {
 	var text Word
 	switch call.Args[0].Lit() {
 	case "echo", "printf":
-		words := wordsOf(r.line, call.Args[1:])
+		words := wordsOf(r.line, call.Args[1:], nil)
 		for len(words) > 1 && strings.IndexAny(words[0].Text, "-%") == 0 {
 			words = words[1:]
 		}
@@ -135,18 +141,25 @@ func (r *reader) redirect(n *syntax.Redirect) {
 	if n.N != nil && strings.HasPrefix(n.N.Value, "{") {
 		r.opaque(n, "stores a descriptor in a variable")
 	}
+	// Writing to /dev/stdout reopens whatever descriptor 1 holds, so that must stay an output.
+	if n.N != nil && isOutput(n.N.Value) && (n.Op == syntax.RdrIn || n.Op == syntax.DplIn) {
+		r.opaque(n, "makes an input the output")
+	}
 	if n.Op == syntax.Hdoc || n.Op == syntax.DashHdoc || n.Op == syntax.WordHdoc || n.Op == syntax.DplIn {
 		return
 	}
-	path := wordOf(r.line, n.Word)
-	// ">&word" writes to a file unless the word is a descriptor.
-	if n.Op == syntax.DplOut && digits(strings.TrimSuffix(path.Text, "-")) {
+	path := wordOf(r.line, n.Word, nil)
+	// ">&word" names a file, or else a descriptor that may hold one.
+	if n.Op == syntax.DplOut && (path.Text == "-" || isOutput(path.Text)) {
 		return
 	}
 	r.script.Redirects = append(r.script.Redirects, Redirect{source(r.line, n), path, n.Op != syntax.RdrIn})
 }
 
-func digits(s string) bool { return strings.Trim(s, "0123456789") == "" }
+func isOutput(descriptor string) bool {
+	descriptor = strings.TrimLeft(descriptor, "0")
+	return descriptor == "1" || descriptor == "2"
+}
 
 func (r *reader) declaration(d *syntax.DeclClause) {
 	exported := d.Variant.Value == "export"
@@ -155,10 +168,10 @@ func (r *reader) declaration(d *syntax.DeclClause) {
 			r.assign(a, exported)
 			continue
 		}
-		switch w := wordOf(r.line, a.Value); {
+		switch w := wordOf(r.line, a.Value, nil); {
 		case w.Text == "-x":
 			exported = true
-		case strings.HasPrefix(w.Text, "-") && strings.Trim(w.Text, "-pfFrg") == "":
+		case strings.HasPrefix(w.Text, "-") && strings.Trim(w.Text, "-pfFg") == "":
 		default:
 			// A name reference, an integer or a quoted name can stand for any variable.
 			r.opaque(d, "declares a variable indirectly")
@@ -169,7 +182,7 @@ func (r *reader) declaration(d *syntax.DeclClause) {
 func (r *reader) assign(a *syntax.Assign, exported bool) {
 	value := Word{Expands: a.Naked || a.Append || a.Array != nil}
 	if a.Value != nil && !value.Expands {
-		value = wordOf(r.line, a.Value)
+		value = wordOf(r.line, a.Value, nil)
 	}
 	r.set(a, a.Name.Value, value, exported)
 }

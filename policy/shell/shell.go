@@ -6,6 +6,8 @@ package shell
 import (
 	"errors"
 	"fmt"
+	"io"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -65,7 +67,8 @@ type Opaque struct {
 	Source, Why string
 }
 
-// Parse reads a line as bash would.
+// Parse reads a line as bash would. A variable that the line gives plain
+// values, by one loop or one leading assignment, is replaced by each of them.
 func Parse(line string) (Script, error) {
 	file, err := parse(line)
 	if err != nil {
@@ -76,6 +79,10 @@ func Parse(line string) (Script, error) {
 	if r.tooDeep {
 		return Script{}, ErrTooDeep
 	}
+	for _, s := range file.Stmts {
+		r.bindLeading(s)
+	}
+	r.unroll()
 	return r.script, nil
 }
 
@@ -93,9 +100,35 @@ func parse(line string) (*syntax.File, error) {
 	}
 	parser, _ := parsers.Get().(*syntax.Parser)
 	defer parsers.Put(parser)
-	file, err := parser.Parse(strings.NewReader(line), "")
+	file, err := parser.Parse(&depthGuard{rest: line}, "")
+	if errors.Is(err, ErrTooDeep) {
+		return nil, ErrTooDeep
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the line does not parse: %w", err)
 	}
 	return file, nil
+}
+
+// maxFrames is far more stack than the parser needs for MaxDepth levels.
+const maxFrames = 64 * MaxDepth
+
+// A depthGuard feeds a line to the parser, which recurses without limit: a line
+// of nothing but "(" would take seconds and hundreds of megabytes of stack. The
+// parser reads a kilobyte at a time, so a read is the place to stop it.
+type depthGuard struct {
+	rest  string
+	begun bool
+}
+
+func (g *depthGuard) Read(p []byte) (int, error) {
+	if g.rest == "" {
+		return 0, io.EOF
+	}
+	if g.begun && runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
+		return 0, ErrTooDeep
+	}
+	n := copy(p, g.rest)
+	g.rest, g.begun = g.rest[n:], true
+	return n, nil
 }

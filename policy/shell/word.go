@@ -68,20 +68,21 @@ const (
 
 // A wordBuilder removes the quotes from one word and notes what expands in it.
 type wordBuilder struct {
-	line string
-	text []byte
-	word Word
+	line   string
+	values scope
+	text   []byte
+	word   Word
 	// Where the first unquoted [ and { stand in text, plus one.
 	bracket, brace int
 	// list is set once braces hold a comma or a range; {} and @{u} are plain text.
 	list bool
 }
 
-func wordOf(line string, w *syntax.Word) Word {
+func wordOf(line string, w *syntax.Word, values scope) Word {
 	if lit := w.Lit(); lit != "" && !strings.ContainsAny(lit, `\*?[{~`) {
 		return Word{Text: lit}
 	}
-	b := wordBuilder{line: line}
+	b := wordBuilder{line: line, values: values}
 	for _, part := range w.Parts {
 		b.part(part)
 	}
@@ -130,10 +131,20 @@ func (b *wordBuilder) part(part syntax.WordPart) {
 		b.text = append(b.text, "/dev/fd/"...)
 		b.expandsFrom(len(b.text), false)
 	default:
+		if b.substitute(part) {
+			return
+		}
 		// Field splitting can start a new word with anything.
 		b.expandsFrom(0, true)
 		b.text = append(b.text, source(b.line, part)...)
 	}
+}
+
+// substitute writes the value of a variable, if that is known.
+func (b *wordBuilder) substitute(part syntax.WordPart) bool {
+	value, known := b.values[plainVariable(b.line, part)]
+	b.text = append(b.text, value...)
+	return known
 }
 
 func (b *wordBuilder) unquoted(s string) {
@@ -163,6 +174,9 @@ func (b *wordBuilder) unquoted(s string) {
 
 func (b *wordBuilder) quoted(parts []syntax.WordPart, escaped string) {
 	for _, part := range parts {
+		if b.substitute(part) {
+			continue
+		}
 		lit, ok := part.(*syntax.Lit)
 		if !ok {
 			text := source(b.line, part)

@@ -2,6 +2,9 @@ package tier
 
 import "strings"
 
+// beforeRegexp holds the characters after which a slash cannot be a division.
+const beforeRegexp = ";\n{}(,!~&|="
+
 // readOnlyAwk reports whether an awk program only prints: it has no system(),
 // no pipe, no redirection, no getline and no extension.
 func readOnlyAwk(s string) bool {
@@ -16,6 +19,8 @@ func readOnlyAwk(s string) bool {
 		printing bool // inside a print statement, where > redirects
 		parens   int
 		last     byte = ';'
+		// harmless counts the bytes at the end that hold nothing worth hiding.
+		harmless = len(s) - strings.LastIndexAny(s, ">|@") - 1
 	)
 	for ok := true; s != ""; {
 		c := s[0]
@@ -28,11 +33,11 @@ func readOnlyAwk(s string) bool {
 			printing, parens, c = true, 0, ','
 		case c == '"':
 			s, ok = skipDelimited(s, '"', false)
-		case c == '/' && strings.IndexByte(";\n{}(,!~&|=", last) >= 0:
+		case c == '/' && strings.IndexByte(beforeRegexp, last) >= 0:
 			s, ok = skipAwkRegexp(s)
 		case c == '/':
 			// Taken for a division. Were it a regular expression, a quote in it would put us out of step.
-			ok = !mayHide(s)
+			ok = len(s) <= harmless || !mayHide(s)
 		case c == '|':
 			s, ok = strings.CutPrefix(s, "|")
 		case c == '(':
@@ -41,7 +46,7 @@ func readOnlyAwk(s string) bool {
 			parens--
 		case c == '>':
 			ok = !printing || parens > 0
-		case c == ';' || c == '}' || c == '\n':
+		case c == ';' || c == '}' || c == '\n' && parens == 0:
 			printing = false
 		case c == '@' || c == '#':
 			ok = false
@@ -60,10 +65,12 @@ func skipAwkRegexp(s string) (rest string, ok bool) {
 	return rest, ok && len(rest) == len(plain)
 }
 
-// mayHide reports whether the text after a slash has both a second slash and something worth hiding.
+// mayHide reports whether the text up to the next slash would mislead us if it were a regular expression.
 func mayHide(s string) bool {
-	between, after, found := strings.Cut(s, "/")
-	return found && strings.ContainsAny(between, `"(;}\`) && strings.ContainsAny(after, ">|@")
+	between, _, found := strings.Cut(s, "/")
+	between = strings.TrimRight(between, " \t")
+	return found && (strings.ContainsAny(between, `"(;}[\`) || strings.Contains(between, "print") ||
+		strings.TrimRight(between, beforeRegexp) != between)
 }
 
 func containsWord(s, word string) bool {

@@ -168,7 +168,8 @@ func (c *classifier) provenance(at site, program shell.Word, e *entry) verdict {
 	if untrusted == nil || at.place != 0 {
 		untrusted = outsideSystem
 	}
-	if untrusted(program.Text) {
+	// A relative path depends on a working directory that the line may change.
+	if strings.IndexByte(program.Text, '/') > 0 || untrusted(program.Text) {
 		return risky("the program could have been written by the agent")
 	}
 	return verdict{}

@@ -63,6 +63,7 @@ const (
 	group
 	sets
 	just
+	help
 	stop
 	far
 	boxed
@@ -72,7 +73,8 @@ const (
 var traitNames = map[string]trait{
 	"remote": remote, "device": device, "elsewhere": elsewhere, "passive": passive, "private": private,
 	"builtin": builtin, "only": only, "words": words, "ahead": ahead, "fold": fold, "group": group,
-	"sets": sets, "just": just | sets, "stop": stop, "far": far, "boxed": boxed, "fresh": fresh,
+	"sets": sets, "just": just | sets, "help": help | just | sets,
+	"stop": stop, "far": far, "boxed": boxed, "fresh": fresh,
 }
 
 func (t trait) has(some trait) bool { return t&some != 0 }
@@ -126,7 +128,7 @@ func (e *entry) sub(w shell.Word) *rule {
 		name = strings.ToLower(name)
 	}
 	for i := range e.subs {
-		if r := &e.subs[i]; r.name == name || r.value != "" && glob(r.value, name) {
+		if r := &e.subs[i]; r.name == name || r.value != "" && glob(r.value, name, false) {
 			return r
 		}
 	}
@@ -139,25 +141,26 @@ func (r *rule) accepts(w shell.Word) bool {
 	if r.value == "" {
 		return true
 	}
+	folds := r.traits.has(fold)
 	// The sides of KEY=VALUE are matched apart, so that no * can cross the first =.
 	keyGlob, valueGlob, pair := strings.Cut(r.value, "=")
 	if !pair {
-		return (r.risky() || !w.Expands) && glob(r.value, w.Text)
+		return (r.risky() || !w.Expands) && glob(r.value, w.Text, folds)
 	}
 	key, value, found := strings.Cut(w.Text, "=")
 	known := !w.Expands || valueGlob == "*" && w.Known > len(key)
-	return found && (known || r.risky()) && glob(keyGlob, key) && glob(valueGlob, value)
+	return found && (known || r.risky()) && glob(keyGlob, key, folds) && glob(valueGlob, value, false)
 }
 
-// glob matches s against a pattern in which * is any text, ignoring ASCII case.
-func glob(pattern, s string) bool {
+// glob matches s against a pattern in which * is any text.
+func glob(pattern, s string, ignoreCase bool) bool {
 	p, i, star, mark := 0, 0, -1, 0
 	for i < len(s) {
 		switch {
 		case p < len(pattern) && pattern[p] == '*':
 			star, mark = p, i
 			p++
-		case p < len(pattern) && lower(pattern[p]) == lower(s[i]):
+		case p < len(pattern) && (pattern[p] == s[i] || ignoreCase && lower(pattern[p]) == lower(s[i])):
 			p, i = p+1, i+1
 		case star < 0:
 			return false

@@ -119,6 +119,11 @@ func (s *scanner) listed(first *rule, value shell.Word, hasValue, unsure bool) {
 	case first.arity == valued && !hasValue && len(s.args) > 0 && (!unsure || !mayStartWithDash(s.args[0])):
 		from := s.args
 		value, s.args = from[0], from[1:]
+		// Should the table be wrong that the flag takes a value, it must not hide a risky one.
+		name, _, _ := strings.Cut(value.Text, "=")
+		if r := s.find(name); r != nil && r.risky() {
+			s.emit(token{kind: refusedFlag, word: value})
+		}
 		if first.role.takesRest() && first.role != roleLine {
 			s.args = nil
 			s.emit(token{kind: listedFlag, rule: first, word: value, rest: from})

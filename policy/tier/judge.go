@@ -1,6 +1,10 @@
 package tier
 
-import "guard/policy/shell"
+import (
+	"slices"
+
+	"guard/policy/shell"
+)
 
 // A tally sorts the effects of a command's subcommands and flags.
 type tally struct {
@@ -11,13 +15,17 @@ type tally struct {
 	own, flags verdict
 	// mode is the flag or operand that replaces the action's verdict, such as --dry-run.
 	mode *entry
+	// uncertain is set when some argument was not understood.
+	uncertain bool
+	// operands is set once an operand has been seen.
+	operands bool
 	// supplied has a bit for each role that a flag has filled.
 	supplied uint32
 }
 
 func count(program *entry, tokens []token) tally {
 	t := tally{action: program, own: program.verdict()}
-	certain, unknown := true, verdict{}
+	var unknown verdict
 	for _, tok := range tokens {
 		switch tok.kind {
 		case subcommand:
@@ -29,22 +37,21 @@ func count(program *entry, tokens []token) tally {
 			}
 		case unknownSubcommand:
 			unknown.raise(risky(tok.word.Text + " is not a known subcommand"))
-			certain = false
+			t.uncertain = true
 		case unlistedFlag:
-			certain = false
+			t.uncertain = true
 		case refusedFlag:
 			t.doubt(tok.word, " is not known to be harmless")
-			certain = false
 		case unreadable:
 			t.doubt(tok.word, " is known only at run time")
-			certain = false
 		case listedFlag, operand:
 			t.note(tok)
+			t.operands = t.operands || tok.kind == operand
 		}
 	}
 	t.own.raise(unknown)
 	// Next to a flag that the table lacks, --dry-run may be a value, or be undone.
-	if !certain {
+	if t.uncertain || t.mode != nil && !t.action.has(t.mode) {
 		t.mode = nil
 	}
 	if t.mode != nil {
@@ -53,7 +60,15 @@ func count(program *entry, tokens []token) tally {
 	return t
 }
 
+// has reports whether a mode is the entry's own. A program's --version means
+// something else to its subcommands.
+func (e *entry) has(mode *entry) bool {
+	is := func(r rule) bool { return r.entry == mode }
+	return mode.traits.has(help) || slices.ContainsFunc(e.flags, is) || slices.ContainsFunc(e.operands, is)
+}
+
 func (t *tally) doubt(w shell.Word, why string) {
+	t.uncertain = true
 	if t.flags.tier < R2 {
 		t.flags.raise(risky(w.Text + why))
 	}
@@ -62,6 +77,9 @@ func (t *tally) doubt(w shell.Word, why string) {
 func (t *tally) note(tok token) {
 	switch r := tok.rule; {
 	case r == nil:
+	case r.traits.has(just) && r.tier == R0 && t.operands:
+		// Many programs take no flags after an operand: `kill 1 -0` kills.
+		t.uncertain = true
 	case r.traits.has(sets) && (t.mode == nil || r.tier > t.mode.tier):
 		t.mode = r.entry
 	case tok.kind == listedFlag && !r.traits.has(sets):

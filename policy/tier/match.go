@@ -112,7 +112,7 @@ func Paths(argv []string) (paths []string) {
 			}
 			isPath = false
 		case t.rule.role != noRole:
-			isPath = t.rule.role == rolePath || t.rule.role == roleOutput || t.rule.role == roleScript
+			isPath = t.rule.role == rolePath || t.rule.role == roleOutput || t.rule.role == roleScript && t.kind == operand
 		}
 		if isPath && t.word.Text != "" && t.word.Text != "-" {
 			paths = append(paths, t.value().Text)

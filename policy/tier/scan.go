@@ -105,7 +105,7 @@ func (s *scanner) positional(from []shell.Word, unsure bool) {
 		s.mayBeFlag(w)
 	}
 	if s.seeking && len(e.subs) > 0 {
-		if sub := e.sub(w); sub != nil {
+		if sub := e.sub(w); sub != nil && (!unsure || !s.worseFollows(sub)) {
 			s.descend(token{kind: subcommand, rule: sub, word: w, unsure: unsure})
 			return
 		}
@@ -118,6 +118,16 @@ func (s *scanner) positional(from []shell.Word, unsure bool) {
 	}
 	s.operands++
 	s.operand(token{kind: operand, rule: s.operandRule(w), word: w, unsure: unsure}, from)
+}
+
+// worseFollows reports whether the next word is a riskier subcommand. If so, a
+// word that may be a flag's value must not pass for the subcommand.
+func (s *scanner) worseFollows(sub *rule) bool {
+	if len(s.args) == 0 {
+		return false
+	}
+	next := s.current().sub(s.args[0])
+	return next != nil && (next.tier > sub.tier || next.traits.has(remote) && !sub.traits.has(remote))
 }
 
 func (s *scanner) descend(t token) {

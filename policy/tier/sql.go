@@ -12,10 +12,7 @@ func statements(text shell.Word, onServer bool) (v verdict) {
 	if text.Expands {
 		v = risky("runs SQL that is built at run time")
 	}
-	if sub := lookup("(sql-commands)").sub(shell.Word{Text: strings.SplitN(strings.TrimSpace(text.Text), " ", 2)[0]}); sub != nil {
-		if strings.ContainsAny(strings.TrimSpace(text.Text)[1:], "\\`\n;|") {
-			v = risky("has more after a client command")
-		}
+	if describes(text.Text) {
 		return v
 	}
 	tokens, plain := sqlTokens(text.Text)
@@ -35,11 +32,22 @@ func statements(text shell.Word, onServer bool) (v verdict) {
 	return v
 }
 
+// describes reports whether text is a single client command such as \dt or .tables.
+func describes(text string) bool {
+	fields := strings.Fields(text)
+	return (len(fields) == 1 || len(fields) == 2) && !strings.ContainsAny(strings.TrimSpace(text)[1:], "\\`\n;|") &&
+		sqlWord("(sql-commands)", fields[0], risky("")).tier == R0
+}
+
 func statement(tokens []string) (v verdict) {
 	if len(tokens) == 0 {
 		return v
 	}
 	v = sqlWord("(sql-statements)", tokens[0], risky("is not a known SQL query"))
+	// To mysql, "use db" ends with its line, and a command may follow.
+	if v.traits.has(only) && len(tokens) > 2 {
+		v = risky("has more after " + tokens[0])
+	}
 	for i, t := range tokens {
 		called := i+1 < len(tokens) && tokens[i+1] == "("
 		switch {
@@ -95,7 +103,9 @@ func sqlTokens(s string) (tokens []string, plain bool) {
 			_, rest, _ = strings.Cut(rest, "*/")
 			plain = false
 		case strings.TrimSpace(t) != "":
-			plain = plain && t != "$" && t != "#" && t != "[" && (t[0] < 0x80 || !strings.HasPrefix(strings.TrimSpace(rest), "("))
+			// "1into" is a name to one server, and a number and a keyword to another.
+			number := strings.TrimLeft(t, "0123456789")
+			plain = plain && !strings.ContainsAny(t, "$#[") && t[0] < 0x80 && (number == t || number == "")
 			tokens = append(tokens, t)
 		}
 		s = rest

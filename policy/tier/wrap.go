@@ -43,7 +43,7 @@ func (c *classifier) interpret(at site, t token, all []token) verdict {
 	case roleFeed:
 		c.command(at, fed(t.rest, all))
 	case roleScript:
-		return c.script(at, t.rest)
+		return c.script(at, t.rest, t.kind == listedFlag)
 	case roleShell:
 		return c.shell(at, t.rest)
 	case noRole, rolePath, roleText, rolePlaceholder:
@@ -69,7 +69,7 @@ func (c *classifier) shell(at site, args []shell.Word) (v verdict) {
 	case in.Inline:
 		c.line(at, in.Operands[0])
 	default:
-		v = c.script(at, in.Operands)
+		v = c.script(at, in.Operands, false)
 	}
 	if in.Unusual {
 		v.raise(risky("gives the shell an option that changes what it runs"))
@@ -78,8 +78,8 @@ func (c *classifier) shell(at site, args []shell.Word) (v verdict) {
 }
 
 // script sees through the interpreter of a known tool: the kernel runs npm as `node /usr/bin/npm`.
-func (c *classifier) script(at site, argv []shell.Word) verdict {
-	if len(argv) == 0 || !strings.Contains(argv[0].Text, "/") || lookup(base(argv[0].Text)) == nil {
+func (c *classifier) script(at site, argv []shell.Word, module bool) verdict {
+	if len(argv) == 0 || !module && !strings.Contains(argv[0].Text, "/") || lookup(base(argv[0].Text)) == nil {
 		return risky("runs a script")
 	}
 	c.command(at, argv)
