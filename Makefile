@@ -1,14 +1,60 @@
 PREFIX  ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
+TOOLS   ?= bin/tools
+LIB     ?= $(CURDIR)/bin/lib
+LINT    := bin/golangci-lint-v2.15.0
 
-# Finding only the archive in its first directory, the linker takes libseccomp statically.
+# The linker finds only the archive in $(LIB), so it takes libseccomp statically.
 export CGO_ENABLED = 1
-export CGO_LDFLAGS = -L$(CURDIR)/bin/lib
+export CGO_LDFLAGS = -L$(LIB)
+BUILD := go build -trimpath -tags netgo
 
-.PHONY: build
+.PHONY: build run test lint fuzz bench install tools clean
 
-build: bin/lib/libseccomp.a
-	go build -trimpath -tags netgo -ldflags '-X main.version=$(VERSION)' -o bin/guard ./cmd/guard
+build: $(LIB)/libseccomp.a
+	$(BUILD) -ldflags '-X main.version=$(VERSION)' -o bin/guard ./cmd/guard
 
-bin/lib/libseccomp.a:
-	mkdir -p bin/lib && cp "$$(pkg-config --variable=libdir libseccomp)/libseccomp.a" $@
+$(LIB)/libseccomp.a:
+	@deploy/setup build
+	@deploy/setup libseccomp $(LIB)
+
+run: build
+	@if [ -n "$$CMD" ]; then exec sh -c "exec bin/guard run -- $$CMD"; \
+	elif command -v claude >/dev/null; then exec bin/guard run -- claude; \
+	else echo "Claude Code is not installed, so here is a sample."; exec bin/guard sample; fi
+
+test: build
+	@deploy/setup test
+	go test -trimpath -tags netgo -count=1 -timeout 14m ./...
+
+lint: $(LIB)/libseccomp.a $(LINT)
+	go vet ./...
+	$(LINT) run ./...
+
+$(LINT):
+	CGO_ENABLED=0 GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
+	mv bin/golangci-lint $@
+
+fuzz: $(LIB)/libseccomp.a
+	@for package in $$(go list ./...); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(or $(FUZZTIME),30s) $$package || exit; done; done
+
+bench: build
+	@deploy/setup test
+	go run ./test/bench $(ROWS)
+
+install: build
+	install -D bin/guard $(DESTDIR)$(PREFIX)/bin/guard
+	for pair in bash:bash-completion/completions/guard zsh:zsh/site-functions/_guard fish:fish/vendor_completions.d/guard.fish; do \
+		bin/guard completion $${pair%%:*} | install -D -m 644 /dev/stdin $(DESTDIR)$(PREFIX)/share/$${pair#*:} || exit; done
+
+# What the tests and the benchmarks run.
+tools: $(LIB)/libseccomp.a $(patsubst test/programs/%.c,$(TOOLS)/%,$(wildcard test/programs/*.c))
+	$(BUILD) -o $(TOOLS)/ ./cmd/guard ./test/api
+
+$(TOOLS)/%: test/programs/%.c
+	@mkdir -p $(TOOLS)
+	$(CC) -O1 -static -pthread -Wall -Wno-unused-result -o $@ $<
+
+clean:
+	rm -rf bin

@@ -13,7 +13,7 @@ type observer struct{ *session }
 func (o observer) Spawned(parent, child int, flags uint64) { o.gate.Spawned(parent, child, flags) }
 
 func (o observer) Execed(stop *tracer.Stop, former int) {
-	if line, refused := o.gate.Execed(stop.TID, former); refused {
+	if line, refused := o.gate.Execed(stop.TID, former, stop.Stack()); refused {
 		stop.Abort(line, ExitRefused)
 	}
 	if !o.first.execed {

@@ -81,6 +81,13 @@ func (s *Stop) Detach() {
 	}
 }
 
+// Stack returns the thread's stack pointer, or 0 if it has been killed.
+func (s *Stop) Stack() uint64 {
+	var regs registers
+	_ = regs.get(s.TID)
+	return regs.stack()
+}
+
 // Abort replaces the program that was just loaded with one that writes line to
 // its standard error and exits with status.
 // Precondition: called from [Observer.Execed].

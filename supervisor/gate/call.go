@@ -61,27 +61,29 @@ func (c *call) string(address uint64) (string, error) {
 	return "", unix.ENAMETOOLONG
 }
 
-func (c *call) read(address uint64, buffer []byte) error {
-	return whole(len(buffer))(raw.Read(c.thread.tid, address, buffer))
+func (c *call) read(address uint64, buffer []byte) error { return read(c.thread.tid, address, buffer) }
+
+func read(tid int, address uint64, buffer []byte) error {
+	n, err := raw.Read(tid, address, buffer)
+	return whole(n == len(buffer), err)
 }
 
 func (c *call) write(address uint64, data []byte) error {
 	if !c.backend.Valid() {
 		return unix.ESRCH
 	}
-	return whole(len(data))(raw.Write(c.thread.tid, address, data))
+	n, err := raw.Write(c.thread.tid, address, data)
+	return whole(n == len(data), err)
 }
 
-func whole(size int) func(int, error) error {
-	return func(n int, err error) error {
-		switch {
-		case errors.Is(err, unix.EPERM):
-			return fmt.Errorf("reach the caller's memory: %w", err)
-		case err == nil && n < size:
-			return unix.EFAULT
-		}
-		return err
+func whole(complete bool, err error) error {
+	switch {
+	case errors.Is(err, unix.EPERM):
+		return fmt.Errorf("reach the caller's memory: %w", err)
+	case err == nil && !complete:
+		return unix.EFAULT
 	}
+	return err
 }
 
 // decode reads a structure.
@@ -91,74 +93,6 @@ func decode[T any](c *call, address uint64) (value T, err error) {
 		_, err = binary.Decode(data, binary.NativeEndian, &value)
 	}
 	return value, err
-}
-
-// vectors reads the arguments and environment of an exec, a page at a time.
-type vectors struct {
-	*call
-	pages map[uint64][]byte
-	size  int
-}
-
-// maxVectors is the most that the kernel takes, whatever the stack's limit.
-const maxVectors = 6 << 20
-
-// from returns the memory from address to the end of its page.
-func (v *vectors) from(address uint64) ([]byte, error) {
-	start := address &^ (pageSize - 1)
-	page := v.pages[start]
-	if page == nil {
-		if len(v.pages) >= 64 {
-			clear(v.pages)
-		}
-		page = make([]byte, pageSize)
-		if err := v.read(start, page); err != nil {
-			return nil, err
-		}
-		v.pages[start] = page
-	}
-	return page[address-start:], nil
-}
-
-func (v *vectors) strings(address uint64) (list []string, err error) {
-	for ; address != 0; address += 8 {
-		slot, err := v.from(address)
-		if err == nil && len(slot) < 8 {
-			slot = make([]byte, 8)
-			err = v.read(address, slot)
-		}
-		if err != nil {
-			return nil, err
-		}
-		pointer := binary.NativeEndian.Uint64(slot)
-		if pointer == 0 {
-			break
-		}
-		text, err := v.text(pointer)
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, text)
-	}
-	return list, nil
-}
-
-func (v *vectors) text(address uint64) (string, error) {
-	var start []byte
-	for {
-		page, err := v.from(address + uint64(len(start)))
-		if err != nil {
-			return "", err
-		}
-		part, _, ended := bytes.Cut(page, []byte{0})
-		if v.size += len(part) + 1; v.size > maxVectors {
-			return "", unix.E2BIG
-		}
-		if ended {
-			return string(start) + string(part), nil
-		}
-		start = append(start, part...)
-	}
 }
 
 // take returns a copy of the caller's descriptor fd: the same open file, which

@@ -55,15 +55,8 @@ func execveat(c *call) (reply, error) {
 		return reply{}, unix.EACCES
 	}
 	exec := program.Exec{Called: c.execName()}
-	v := vectors{call: c, pages: map[uint64][]byte{}}
-	if exec.Argv, err = v.strings(c.args[2]); err != nil {
+	if err := newVectors(c.thread.tid).given(&exec, c.args[2], c.args[3]); err != nil {
 		return reply{}, err
-	}
-	if exec.Env, err = v.strings(c.args[3]); err != nil {
-		return reply{}, err
-	}
-	if len(exec.Argv) == 0 {
-		exec.Argv = []string{""} // as the kernel does
 	}
 	pending := c.judgeExec(&c.caller, c.thread.process, &file, exec)
 	if !c.backend.Valid() {

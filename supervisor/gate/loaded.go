@@ -19,7 +19,7 @@ import (
 // Execed checks the program that thread former has loaded as pid, before any of
 // it runs, and records it. If it is refused, line is for its standard error.
 // Precondition: the goroutine is locked to its thread.
-func (g *Gate) Execed(pid, former int) (line string, refused bool) {
+func (g *Gate) Execed(pid, former int, stack uint64) (line string, refused bool) {
 	old := g.tree.remove(former)
 	g.tree.remove(pid)
 	t, p := old.successor(pid), old.process
@@ -32,7 +32,7 @@ func (g *Gate) Execed(pid, former int) (line string, refused bool) {
 	caller := t.caller(g.config.Resolver)
 	pending := old.exec.Load()
 	if err == nil {
-		pending, err = g.verify(&caller, p, pending)
+		pending, err = g.verify(&caller, p, pending, stack)
 	}
 	if err != nil {
 		if pending == nil {
@@ -56,25 +56,19 @@ func (g *Gate) Execed(pid, former int) (line string, refused bool) {
 
 // verify returns judged if that is what the kernel has loaded, and otherwise
 // judges what it has. No other thread is left to change either.
-func (g *Gate) verify(caller *resolve.Caller, p *process, judged *pendingExec) (*pendingExec, error) {
+func (g *Gate) verify(caller *resolve.Caller, p *process, judged *pendingExec, stack uint64) (*pendingExec, error) {
 	file, err := caller.Program()
 	if err != nil {
 		return judged, err
 	}
 	defer file.Close()
 	var exec program.Exec
-	if exec.Argv, err = caller.Strings("cmdline"); err != nil {
-		return judged, err
-	}
-	if exec.Env, err = caller.Strings("environ"); err != nil {
+	if err := newVectors(caller.TID).loaded(&exec, stack); err != nil {
 		return judged, err
 	}
 	if judged != nil && judged.loaded == file.ID && slices.Equal(judged.argv, exec.Argv) &&
 		slices.Equal(judged.program.Env, exec.Env) && judged.program.Cwd == caller.Cwd() {
 		return judged, nil
-	}
-	if len(exec.Argv) == 0 {
-		exec.Argv = []string{""}
 	}
 	exec.Called = file.Path
 	return g.judgeExec(caller, p, &file, exec), nil

@@ -170,34 +170,6 @@ func unlinkat(c *call) (reply, error) {
 	return c.change(remove, c.decide(policy.Action{Op: policy.Delete, Directory: flags != 0}, &file))
 }
 
-// linkat takes (dir, path, new dir, new path, flags).
-func linkat(c *call) (reply, error) {
-	flags := c.int(4)
-	if flags&^(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0 {
-		return reply{}, unix.EINVAL
-	}
-	defer c.names.share(c.umask())()
-	source, err := c.fileAt(0, flags&unix.AT_SYMLINK_FOLLOW != 0, flags&unix.AT_EMPTY_PATH != 0)
-	if err != nil {
-		return reply{}, err
-	}
-	defer source.Close()
-	entry, err := c.vacancyAt(2, false)
-	if err != nil {
-		return reply{}, err
-	}
-	defer entry.Close()
-	if source.Mount != entry.Dir.Mount {
-		return reply{}, unix.EXDEV
-	}
-	link := raw.New(unix.SYS_LINKAT, raw.Int(unix.AT_FDCWD), raw.String(source.Handle()),
-		raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(unix.AT_SYMLINK_FOLLOW))
-	read, write := c.decide(policy.Action{Op: policy.Read}, &source), c.decide(policy.Action{Op: policy.Write}, &source)
-	made := c.decide(policy.Action{Op: policy.Write, Beneath: source.Is(unix.S_IFLNK)}, &entry.File)
-	read.target, write.target, made.target = made.path, made.path, source.Path
-	return c.change(link, read, write, made)
-}
-
 // fileAt returns the file named by arguments i and i+1. With empty, no name
 // means the descriptor itself.
 func (c *call) fileAt(i int, follow, empty bool) (resolve.File, error) {

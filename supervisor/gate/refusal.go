@@ -52,19 +52,15 @@ func (r *refusal) Error() string {
 
 // note records a refusal, and returns the line to show, if one is due.
 func (g *Gate) note(r *refusal, p *process) string {
-	key := repeat{r.record.Event, r.record.Rule, r.subject()}
-	if !p.recent.seen(key, false) {
+	log, tell := p.recent.note(repeat{r.record.Event, r.record.Rule, r.subject()}, r.record.Quiet)
+	if log {
 		urgency := audit.Synced
 		if r.record.Quiet {
 			urgency = audit.Written // ps would otherwise wait for the disk at every process
 		}
 		_ = g.config.Log.Append(&r.record, urgency) // the log keeps it for when it can write again
-	} else if r.record.Event != audit.Delete {
-		return ""
 	}
-	// One line does for all that an rm -r is refused.
-	key.subject = ""
-	if r.record.Quiet || r.record.Event == audit.Delete && p.recent.seen(key, true) {
+	if !tell {
 		return ""
 	}
 	g.tally.refused()
@@ -112,10 +108,12 @@ func (g *Gate) Tell(message string) {
 	}
 }
 
-// recent folds the repeats of a process's refusals: a search of PATH, a retry.
+// recent folds a process's refusals, so that a search of PATH or a retry makes
+// one record, and an rm -r one line.
 type recent struct {
-	mu   sync.Mutex
-	when map[repeat]time.Time
+	mu               sync.Mutex
+	logged           map[repeat]time.Time
+	told, lastDelete time.Time
 }
 
 type repeat struct {
@@ -123,16 +121,27 @@ type repeat struct {
 	rule, subject string
 }
 
-// seen reports whether key came within the window, which extend restarts.
-func (r *recent) seen(key repeat, extend bool) bool {
+func (r *recent) note(refused repeat, quiet bool) (log, tell bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	seen := time.Since(r.when[key]) < foldWindow
-	if r.when == nil || len(r.when) >= 1024 {
-		r.when = map[repeat]time.Time{}
+	now := time.Now()
+	lately := func(t time.Time) bool { return now.Sub(t) < foldWindow }
+	if log = !lately(r.logged[refused]); log {
+		if r.logged == nil || len(r.logged) >= 1024 {
+			r.logged = map[repeat]time.Time{}
+		}
+		r.logged[refused] = now
 	}
-	if extend || !seen {
-		r.when[key] = time.Now()
+	if quiet {
+		return log, false
 	}
-	return seen
+	deleting := refused.event == audit.Delete
+	tell = log && !lately(r.lastDelete) && (!deleting || !lately(r.told))
+	if deleting {
+		r.lastDelete = now
+	}
+	if tell {
+		r.told = now
+	}
+	return log, tell
 }

@@ -191,13 +191,3 @@ func (c *Caller) Cwd() string {
 	cwd, _ := readLink(c.proc, strconv.Itoa(c.TID)+"/cwd")
 	return cwd
 }
-
-// Strings returns the caller's "cmdline" or "environ". Unlike the procfs
-// library it keeps empty strings at the end, which count in a comparison.
-func (c *Caller) Strings(name string) ([]string, error) {
-	data, err := readAll(c.proc, strconv.Itoa(c.TID)+"/"+name)
-	if len(data) == 0 {
-		return nil, err
-	}
-	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00"), err
-}

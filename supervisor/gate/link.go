@@ -1,0 +1,66 @@
+package gate
+
+import (
+	"errors"
+	"io"
+
+	"golang.org/x/sys/unix"
+
+	"guard/policy"
+	"guard/supervisor/raw"
+	"guard/supervisor/resolve"
+)
+
+// linkat takes (dir, path, new dir, new path, flags).
+func linkat(c *call) (reply, error) {
+	flags := c.int(4)
+	if flags&^(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0 {
+		return reply{}, unix.EINVAL
+	}
+	defer c.names.share(c.umask())()
+	source, err := c.fileAt(0, flags&unix.AT_SYMLINK_FOLLOW != 0, flags&unix.AT_EMPTY_PATH != 0)
+	if err != nil {
+		return reply{}, err
+	}
+	defer source.Close()
+	entry, err := c.vacancyAt(2, false)
+	if err != nil {
+		return reply{}, err
+	}
+	defer entry.Close()
+	if source.Mount != entry.Dir.Mount {
+		return reply{}, unix.EXDEV
+	}
+	read, write := c.decide(policy.Action{Op: policy.Read}, &source), c.decide(policy.Action{Op: policy.Write}, &source)
+	made := c.decide(policy.Action{Op: policy.Write, Beneath: source.Is(unix.S_IFLNK)}, &entry.File)
+	if made.verdict.Decision != policy.Allow && c.policy.Load().Inspects(made.path) {
+		// Such a file is judged by its content, which the other name could change
+		// later. So it gets a copy, which serves a program that links to publish.
+		if content, copied, err := c.copyInto(&entry.Dir, &source); err == nil {
+			source.Close()
+			source.FD = copied
+			made = c.decide(policy.Action{Op: policy.Write, Change: &policy.Change{New: content}}, &entry.File)
+		}
+	}
+	read.target, write.target, made.target = made.path, made.path, source.Path
+	return c.change(raw.New(unix.SYS_LINKAT, here, raw.String(source.Handle()),
+		raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(unix.AT_SYMLINK_FOLLOW)), read, write, made)
+}
+
+// copyInto returns a file's content, and a nameless copy of it in dir.
+func (c *call) copyInto(dir, source *resolve.File) (content []byte, fd int, err error) {
+	if source.UID != c.caller.FileUID() {
+		return nil, -1, unix.EPERM
+	}
+	if content, err = c.content(source, false); err != nil {
+		return nil, -1, err
+	}
+	if fd, err = c.caller.Reopen(dir, unix.O_TMPFILE|unix.O_WRONLY, source.Mode&0o777); err != nil {
+		return nil, -1, err
+	}
+	if n, err := unix.Write(fd, content); n < len(content) {
+		unix.Close(fd)
+		return nil, -1, errors.Join(err, io.ErrShortWrite)
+	}
+	return content, fd, nil
+}

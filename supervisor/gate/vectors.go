@@ -1,0 +1,106 @@
+package gate
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+
+	"guard/supervisor/program"
+)
+
+// vectors reads the arguments and environment of an exec, a page at a time.
+type vectors struct {
+	tid   int
+	pages map[uint64][]byte
+	size  int
+}
+
+func newVectors(tid int) *vectors { return &vectors{tid: tid, pages: map[uint64][]byte{}} }
+
+// given reads the two vectors that a caller passes to execve.
+func (v *vectors) given(exec *program.Exec, argv, env uint64) (err error) {
+	if exec.Argv, err = v.strings(argv); err == nil {
+		exec.Env, err = v.strings(env)
+	}
+	if len(exec.Argv) == 0 {
+		exec.Argv = []string{""} // as the kernel does
+	}
+	return err
+}
+
+// loaded reads the two vectors from a new program's stack, as the program will.
+// /proc/PID/cmdline would not do: a thread that moves a NUL while the kernel
+// copies makes it show other arguments than the program gets.
+func (v *vectors) loaded(exec *program.Exec, stack uint64) error {
+	count, err := v.word(stack)
+	if err != nil {
+		return err
+	}
+	return v.given(exec, stack+8, stack+8*(count+2))
+}
+
+func (v *vectors) word(address uint64) (uint64, error) {
+	slot, err := v.from(address)
+	if err == nil && len(slot) < 8 {
+		slot = make([]byte, 8)
+		err = read(v.tid, address, slot)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return binary.NativeEndian.Uint64(slot), nil
+}
+
+// maxVectors is the most that the kernel takes, whatever the stack's limit.
+const maxVectors = 6 << 20
+
+// from returns the memory from address to the end of its page.
+func (v *vectors) from(address uint64) ([]byte, error) {
+	start := address &^ (pageSize - 1)
+	page := v.pages[start]
+	if page == nil {
+		if len(v.pages) >= 64 {
+			clear(v.pages)
+		}
+		page = make([]byte, pageSize)
+		if err := read(v.tid, start, page); err != nil {
+			return nil, err
+		}
+		v.pages[start] = page
+	}
+	return page[address-start:], nil
+}
+
+func (v *vectors) strings(address uint64) (list []string, err error) {
+	for ; address != 0; address += 8 {
+		pointer, err := v.word(address)
+		if err != nil || pointer == 0 {
+			return list, err
+		}
+		text, err := v.text(pointer)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, text)
+	}
+	return list, nil
+}
+
+func (v *vectors) text(address uint64) (string, error) {
+	var start []byte
+	for {
+		page, err := v.from(address + uint64(len(start)))
+		if err != nil {
+			return "", err
+		}
+		part, _, ended := bytes.Cut(page, []byte{0})
+		if v.size += len(part) + 1; v.size > maxVectors {
+			return "", unix.E2BIG
+		}
+		if ended {
+			return string(start) + string(part), nil
+		}
+		start = append(start, part...)
+	}
+}
