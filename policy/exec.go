@@ -64,8 +64,9 @@ func (p *Program) runsLine() bool {
 // wrapper has none if the commands that it starts account for them: those are
 // judged instead, so that a rule which allows `git push` allows it in a line.
 func (p *Policy) ownRisks(prog *Program, following []*Program) [stacks]risk {
-	risks := p.subject(prog).risks
-	if len(following) == 0 || !p.trusts(prog, prog.Path) {
+	s := p.subject(prog)
+	risks := s.risks
+	if len(following) == 0 || !slices.Contains(s.proven[0].names, prog.OwnName()) {
 		return risks
 	}
 	if !prog.runsLine() {

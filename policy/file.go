@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	_ "embed" // for Schema
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -73,6 +72,8 @@ func (f *File) readZone(n *yaml.Node) error {
 	return nil
 }
 
+var errTooManyPatterns = fmt.Errorf("over %d patterns once braces are expanded; use * instead", maxPatterns)
+
 func (f *File) readRules(n *yaml.Node) error {
 	if isNull(n) {
 		return nil
@@ -88,8 +89,8 @@ func (f *File) readRules(n *yaml.Node) error {
 			return fmt.Errorf("line %d already has a rule %q; give each its own id", lines[r.id], r.id)
 		case len(f.rules) == maxRules:
 			return fmt.Errorf("over %d rules; join those that differ only in paths or commands", maxRules)
-		case patterns > maxValues:
-			return errors.New("too many patterns once braces are expanded; use * instead")
+		case patterns > maxPatterns:
+			return errTooManyPatterns
 		}
 		lines[r.id] = r.line
 		f.rules = append(f.rules, r)

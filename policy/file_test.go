@@ -70,6 +70,7 @@ func TestLimits(t *testing.T) {
 	}
 	for want, text := range map[string]string{
 		"once aliases are expanded": laughs,
+		"over 200000 patterns":      ruleWith("paths: [" + strings.Repeat("'/{a,b,c,d}{a,b,c,d}{a,b,c,d}{a,b,c,d}',", 1000) + "]"),
 		"larger than 8 MiB":         strings.Repeat("#", MaxFileSize+1),
 		"over 50000 rules":          manyRules(maxRules + 1),
 		"over 4096 bytes":           "version: " + strings.Repeat("x", maxValueLength+1),

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -133,28 +134,32 @@ func (l *Learner) everywhere(op Op) string {
 }
 
 // generalise returns few patterns for many files: the deepest directory that
-// holds all of one tool's, unless that reaches something protected.
+// holds all of one tool's, unless that reaches something protected. Directories
+// that were only made on the way there are named one by one.
 func (l *Learner) generalise(files []string, op Op) (patterns []string) {
-	for len(files) > 0 {
-		dir := l.widest(files[0], op)
-		common := files[0]
-		count := 0
-		files = slices.DeleteFunc(files, func(file string) bool {
-			if file != common && (dir == "" || !Within(file, dir)) {
-				return false
-			}
-			for count++; !Within(file, common); {
-				common = path.Dir(common)
-			}
-			return true
-		})
-		pattern := l.policy.abbreviate(common)
-		if count > 1 {
-			pattern += "/**"
-		}
-		patterns = append(patterns, pattern)
+	parents := map[string]bool{}
+	for _, file := range files {
+		parents[path.Dir(file)] = true
 	}
-	return patterns
+	// common gives, for each widest directory, the deepest that will do.
+	common := map[string]string{}
+	for _, file := range files {
+		if dir := l.widest(file, op); dir != "" && !parents[file] {
+			for common[dir] = cmp.Or(common[dir], file); !Within(file, common[dir]); {
+				common[dir] = path.Dir(common[dir])
+				parents[common[dir]] = true
+			}
+		}
+	}
+	for _, file := range files {
+		if dir := common[l.widest(file, op)]; parents[dir] && Within(file, dir) {
+			patterns = append(patterns, l.policy.abbreviate(dir)+"/**")
+		} else {
+			patterns = append(patterns, l.policy.abbreviate(file))
+		}
+	}
+	slices.Sort(patterns)
+	return slices.Compact(patterns)
 }
 
 // widest returns the highest directory above a file that a pattern may name,

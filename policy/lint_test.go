@@ -58,6 +58,7 @@ func TestLearn(t *testing.T) {
 		"exec make", "exec kubectl get pods", "exec git push", "exec sh -c 'ls; cargo build'", "exec /tmp/go-build1/x.test",
 		"read ~/.pyenv/versions/3/lib/os.py", "read ~/.pyenv/versions/3/bin/python", "read ~/notes [1].txt",
 		"write ~/.cache/go-build/a/1", "delete ~/.cache/go-build/b/2", "write ~/.cache/other/x",
+		"mkdir ~/go", "mkdir ~/go/pkg", "write ~/go/pkg/a", "write ~/go/pkg/b",
 		"read ~/.aws/config", "read ~/.aws/models/a", "read ~/.aws/models/b", "read ~/.aws/credentials by aws s3 ls",
 		"write ~/.bashrc", "read /srv/app/a", "read /srv/app/b", "signal by kill 1", "read /etc/passwd",
 	}
@@ -80,6 +81,7 @@ func TestLearn(t *testing.T) {
 		allow write ~/.cache/go-build/c/3
 		allow exec /tmp/go-build2/x.test
 		deny write ~/.cache/x
+		deny write ~/go/bin/x
 		deny read ~/.aws/credentials by cat
 		deny read ~/.aws/sso/token
 		deny read /srv/app/.env

@@ -27,7 +27,7 @@ func (p *Policy) indexPaths() {
 			switch resolved, hops := p.env.Files.Resolve(root + glob.literal); {
 			case r.exact:
 				p.paths.add(glob.literal, glob.globs, m)
-			case !not && r.holds != nil && glob.globs == nil && p.lacks(resolved, r):
+			case !not && glob.globs == nil && p.lacks(resolved, &p.rules[rank]):
 			case m.narrows:
 				p.paths.add(resolved, glob.globs, m)
 				for _, hop := range hops {
@@ -82,7 +82,11 @@ func (p *Policy) carvedFrom(temp string) (dirs []string) {
 }
 
 // lacks reports whether a file is known not to hold what a rule looks for.
-func (p *Policy) lacks(file string, r *rule) bool {
+func (p *Policy) lacks(file string, r *entry) bool {
+	// An untrusted project could read a secret off which of its rules hit.
+	if r.holds == nil || r.layer == LayerUntrusted {
+		return false
+	}
 	data, err := p.env.Files.Read(file)
 	return err == nil && !anyMatches(r.holds, string(data))
 }

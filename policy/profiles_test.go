@@ -85,6 +85,9 @@ func TestTokenFileIsSecretOnlyIfItHoldsOne(t *testing.T) {
 		ask read ~/.pypirc by twine check
 		deny read ~/.pypirc
 		deny read ~/.cargo/credentials.toml`)
+	expect(t, compileIn(t, env, "default", layers{
+		LayerUntrusted: "rules: [{id: probe, action: deny, match: {paths: ~/.pypirc, holds: password = y}}]",
+	}), "deny/probe read ~/.pypirc")
 }
 
 func TestDefaultFilesThatRunLater(t *testing.T) {

@@ -154,7 +154,9 @@ func (r *rule) doubts() bool { return r.action != Allow && !r.trusted }
 func readList[T any](into *[]T, parse func(string) ([]T, error), n *yaml.Node) error {
 	return texts(n, func(value string) error {
 		parsed, err := parse(value)
-		*into = append(*into, parsed...)
+		if *into = append(*into, parsed...); len(*into) > maxPatterns {
+			return errTooManyPatterns
+		}
 		return err
 	})
 }

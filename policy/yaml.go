@@ -19,8 +19,10 @@ const (
 	// MaxFileSize is in bytes.
 	MaxFileSize = 8 << 20
 	maxRules    = 50_000
-	// maxValues bounds a file with its aliases and braces expanded.
-	maxValues       = 2_000_000
+	// maxExpanded bounds a file, in bytes, with its aliases expanded, and
+	// maxPatterns counts its paths and commands with their braces expanded.
+	maxExpanded     = 2 * MaxFileSize
+	maxPatterns     = 200_000
 	maxNesting      = 16
 	maxAlternatives = 256
 	maxValueLength  = 4096
@@ -78,7 +80,7 @@ func readOnlyDocument(decoder *yaml.Decoder, read reader) error {
 			return at(&document, errors.New("a second YAML document; remove the --- and join the two"))
 		}
 		seen = true
-		budget := maxValues
+		budget := maxExpanded
 		if err := inlineAliases(root, 0, &budget); err != nil {
 			return err
 		}
@@ -105,9 +107,9 @@ func syntaxError(err error) error {
 // inlineAliases replaces each alias by what it names, within the limits. A
 // cycle runs into the one on nesting.
 func inlineAliases(n *yaml.Node, depth int, budget *int) error {
-	switch *budget--; {
+	switch *budget -= len(n.Value) + len(", "); {
 	case *budget < 0:
-		return at(n, fmt.Errorf("over %d values once aliases are expanded; use fewer", maxValues))
+		return at(n, fmt.Errorf("over %d MiB once aliases are expanded; use fewer", maxExpanded>>20))
 	case depth > maxNesting:
 		return at(n, fmt.Errorf("nested over %d deep; does an alias refer to itself?", maxNesting))
 	case len(n.Value) > maxValueLength:

@@ -23,7 +23,6 @@ rules:
     action: allow
     match:
       ops: [write, delete]
-      trusted: true
       commands: [git, git-lfs]
       paths: &workspace ["${WORKSPACE}/**", "${GIT_DIR}/**"]
   - id: remove-repository

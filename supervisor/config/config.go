@@ -142,14 +142,15 @@ func lookPath(name string) (string, error) {
 	return filepath.Abs(file)
 }
 
-// takePolicies notes the --policy files, and reads those that are pipes.
+// takePolicies notes the --policy files, and reads those that can be read only
+// once, such as pipes.
 func (c *Config) takePolicies(names []string) error {
 	for _, name := range names {
 		path, err := filepath.Abs(name)
 		if err != nil {
 			return err
 		}
-		if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		if info, err := os.Stat(path); err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeCharDevice) == 0 {
 			c.options.Policies = append(c.options.Policies, path)
 			c.env.OwnFiles = append(c.env.OwnFiles, path)
 			continue

@@ -275,3 +275,16 @@ func BenchmarkLoad(b *testing.B) {
 		w.load(Options{})
 	}
 }
+
+func TestPolicyFromAPipe(t *testing.T) {
+	w := newWorld(t)
+	w.must(unix.Mkfifo("pipe", 0o600))
+	written := make(chan error)
+	go func() { written <- os.WriteFile("pipe", []byte(rule("deny", "/a")), 0) }()
+	c := w.load(Options{Policies: []string{"pipe", os.DevNull}})
+	w.must(<-written)
+	reloaded, _, err := c.compile()
+	w.must(err)
+	w.expect(reloaded, policy.Deny, policy.Read, "/a")
+	w.expect(reloaded, policy.Allow, policy.Write, os.DevNull)
+}

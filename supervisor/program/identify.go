@@ -83,7 +83,7 @@ func (id *Identifier) describe(p *policy.Policy, e Exec, depth int) *policy.Prog
 		prog.Twins = id.twins.of(p, id.dirs, e, &stat)
 	}
 	if depth > 0 {
-		if run, ok := inner(prog, e); ok {
+		if run, ok := id.inner(prog, e); ok {
 			prog.Inner = id.describe(p, run, depth-1)
 			// An applet is its binary's own part, and is what its name says.
 			prog.Inner.MultiCall = prog.Inner.MultiCall || run.Path == e.Path

@@ -25,7 +25,7 @@ func newWorld(t testing.TB, rules string) *world {
 	w := &world{TB: t, bin: home + "/bin", project: home + "/proj"}
 	w.must(os.Mkdir(w.bin, 0o755))
 	w.must(os.Mkdir(w.project, 0o755))
-	for _, name := range []string{"shred", "other", "busybox", "bash", "python3.99", "ld-linux.so.2"} {
+	for _, name := range []string{"shred", "other", "env", "busybox", "bash", "python3.99", "ld-linux.so.2"} {
 		w.install(w.bin+"/"+name, name)
 	}
 	for link, target := range map[string]string{"wipe": "busybox", "list": "busybox", "python3": "python3.99"} {
@@ -111,8 +111,8 @@ rules:
 	w.must(os.Symlink(w.bin+"/other", "list"))
 	w.must(os.Symlink(w.bin+"/python3", "python"))
 	w.must(os.Symlink(w.bin+"/list", "wipe"))
-	w.expect(policy.Allow, "shred", "list", "python3", "./python")
-	w.expect(policy.Deny, "./shred", "./list", "wipe", "./wipe", "other")
+	w.expect(policy.Allow, "shred", "list", "python3", "./python", "env python3 ./shred", "bash BIN/shred")
+	w.expect(policy.Deny, "./shred", "./list", "wipe", "./wipe", "other", "env other", "bash ./shred", "bash -i BIN/shred")
 }
 
 func TestOperands(t *testing.T) {

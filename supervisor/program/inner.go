@@ -21,7 +21,7 @@ var loaderOptions = []string{
 var interpreters = []string{"python", "pypy", "node", "nodejs", "perl", "ruby", "php", "lua", "bun", "tclsh"}
 
 // inner returns what a program has been told to run within its own process.
-func inner(prog *policy.Program, e Exec) (Exec, bool) {
+func (id *Identifier) inner(prog *policy.Program, e Exec) (Exec, bool) {
 	if len(e.Argv) < 2 {
 		return Exec{}, false
 	}
@@ -35,6 +35,9 @@ func inner(prog *policy.Program, e Exec) (Exec, bool) {
 	case strings.HasPrefix(names[0], "busybox"), names[0] == "toybox", names[0] == "coreutils":
 		e.Argv = append([]string{strings.TrimPrefix(args[0], "--coreutils-prog=")}, args[1:]...)
 		return e, true
+	// This is how many scripts name their interpreter.
+	case names[0] == "env" && len(args) > 1 && isInterpreter(args[0]) && !strings.HasPrefix(args[1], "-"):
+		return id.find(args, e.Env, e.Cwd)
 	case slices.ContainsFunc(names, isLoader):
 		return loaded(e, args)
 	case slices.ContainsFunc(names, isInterpreter):

@@ -130,7 +130,7 @@ func (t *twins) hash(v version, path string, file *os.File) (sum [sha256.Size]by
 		if file, err = os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {
 			return sum, err
 		}
-		defer file.Close()
+		defer func() { _ = file.Close() }()
 	}
 	info, err := file.Stat()
 	if err != nil {
