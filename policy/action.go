@@ -50,8 +50,6 @@ type Action struct {
 	// Beneath says that a symbolic link is being put at Path, so whatever may
 	// lie beneath Path is written too.
 	Beneath bool
-	// HardLink says that Path is being made a new name for an existing file.
-	HardLink bool
 	// Metadata says that only mode, owner, times or attributes change.
 	Metadata bool
 	// Directory says that Path is, or is being made, a directory.
@@ -72,13 +70,11 @@ const (
 	kindLink
 	kindDirectory
 	kindMetadata
-	kindHardLink
 )
 
-var kindNames = []string{"file", "link", "directory", "metadata", "hardlink"}
+var kindNames = []string{"file", "link", "directory", "metadata"}
 
-// is reports whether the action is of one of the kinds, or none is given. A
-// hard link is a file too.
+// is reports whether the action is of one of the kinds, or none is given.
 func (a *Action) is(kinds set[kind]) bool {
 	switch {
 	case a.Beneath:
@@ -88,7 +84,7 @@ func (a *Action) is(kinds set[kind]) bool {
 	case a.Metadata:
 		return kinds.admits(kindMetadata)
 	}
-	return kinds.admits(kindFile) || a.HardLink && kinds.has(kindHardLink)
+	return kinds.admits(kindFile)
 }
 
 // Verdict is a decision and its grounds.

@@ -109,7 +109,7 @@ func agent(name string) *Program {
 var verbs = map[string]Action{
 	"read": {Op: Read}, "write": {Op: Write}, "delete": {Op: Delete}, "list": {Op: Read, Directory: true},
 	"mkdir": {Op: Write, Directory: true}, "symlink": {Op: Write, Beneath: true}, "chmod": {Op: Write, Metadata: true},
-	"hardlink": {Op: Write, HardLink: true}, "signal": {Op: Signal}, "debug": {Op: Debug},
+	"signal": {Op: Signal}, "debug": {Op: Debug},
 }
 
 // action reads "VERB PATH", "exec COMMAND" or either with " by COMMAND" after

@@ -111,8 +111,6 @@ func TestDefaultFilesThatRunLater(t *testing.T) {
 		allow write .git/refs/heads/config
 		allow write .git/modules/sub/refs/heads/config
 
-		ask hardlink .envrc
-		ask hardlink ~/.claude.json by ln
 		ask write ~/.claude.json by agent
 		ask symlink .git
 		ask symlink sub/.git
@@ -220,7 +218,6 @@ func TestClaudeCode(t *testing.T) {
 			expect(t, compile(t, profile, ""), `
 				allow write ~/.claude/projects/x/1.jsonl by agent
 				allow write ~/.claude.json.tmp.1.2 by agent
-				allow hardlink ~/.claude.json by agent
 				allow mkdir ~/.claude.json.lock by agent
 				allow mkdir ~/.claude/plugins by agent
 				allow read ~/.claude/.credentials.json by agent

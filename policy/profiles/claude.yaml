@@ -9,11 +9,6 @@ rules:
       commands: &claude [claude, claude.exe, "${XDG_DATA_HOME}/claude/versions/*"]
       kinds: [file, metadata]
       paths: &credentials "${CLAUDE_CONFIG_DIR}/.credentials.json*"
-  # It makes this file by a link, which none of the model's tools can do.
-  - id: claude-first-save
-    priority: 920
-    action: allow
-    match: {ops: write, role: agent, commands: *claude, kinds: hardlink, paths: [~/.claude.json, "${CLAUDE_CONFIG_DIR}/.claude.json"]}
   - id: claude-plugin-data
     priority: 920
     action: allow

@@ -91,10 +91,10 @@ func (r *Replay) describeFile(a *policy.Action, e *audit.Entry) {
 		r.made[a.Path] = true
 	}
 	a.Directory = r.made[a.Path] || called("rmdir") || isDirectory(a.Path)
-	a.Beneath, a.HardLink = called("symlink"), strings.HasPrefix(e.Syscall, "link")
+	a.Beneath = called("symlink")
 	a.Metadata = called("chmod", "chown", "utime", "xattr", "attr", "ioctl")
 	// What was allowed is taken to have added no setting.
-	if called("rename") && e.Decision == audit.Allow {
+	if called("rename", "link") && e.Decision == audit.Allow {
 		a.Change = &policy.Change{}
 	}
 }
