@@ -7,16 +7,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-const (
-	// Bash evaluates a variable in arithmetic as an expression, and runs the
-	// substitution in a value such as a[$(cmd)].
-	whyEvaluates = "evaluates a variable as code"
-	// The same text may go to dash, which would see other commands in it.
-	whyAmbiguous = "means something else to a POSIX shell"
-)
-
 // opacity says why a node can do more than it shows, or nothing if it cannot.
-func opacity(n syntax.Node) string {
+func opacity(line string, n syntax.Node) string {
 	switch n := n.(type) {
 	case *syntax.DeclClause:
 		if n.Variant.Value == "readonly" || n.Variant.Value == "nameref" {
@@ -31,17 +23,24 @@ func opacity(n syntax.Node) string {
 	}
 	switch {
 	case evaluates(n):
-		return whyEvaluates
-	case ambiguous(n):
-		return whyAmbiguous
+		return "evaluates a variable as code"
+	case ambiguous(line, n):
+		return "is read differently by different shells"
 	}
 	return ""
 }
 
+// evaluates reports whether a node takes a variable's value for code. Bash reads
+// one in arithmetic as an expression, and runs the substitution in a[$(cmd)].
 func evaluates(n syntax.Node) bool {
 	switch n := n.(type) {
 	case *syntax.ArithmCmd, *syntax.LetClause, *syntax.CStyleLoop:
 		return true
+	case *syntax.DeclClause:
+		// If x is an array, declare x='($(cmd))' runs cmd.
+		return n.Variant.Value != "export" && slices.ContainsFunc(n.Args, func(a *syntax.Assign) bool {
+			return a.Name != nil && a.Value != nil && a.Value.Lit() == ""
+		})
 	case *syntax.ArithmExp:
 		return !constant(n.X)
 	case *syntax.Assign:
@@ -73,27 +72,10 @@ func constant(n syntax.Node) bool {
 		return constant(n.X)
 	case *syntax.Word:
 		if p, ok := n.Parts[0].(*syntax.ParamExp); ok && len(n.Parts) == 1 {
-			return p.Length || p.Short && p.Param != nil && strings.Contains("?#$", p.Param.Value)
+			return p.Length || p.Short && p.Param != nil && strings.ContainsAny(p.Param.Value, "?#$")
 		}
 		lit := n.Lit()
 		return lit == "@" || lit == "*" || lit != "" && strings.Trim(lit, "0123456789") == ""
-	}
-	return false
-}
-
-func ambiguous(n syntax.Node) bool {
-	switch n := n.(type) {
-	case *syntax.SglQuoted:
-		return n.Dollar && strings.Contains(n.Value, `\'`)
-	case *syntax.BinaryTest:
-		_, program := n.Y.(*syntax.Word)
-		return n.Op == syntax.TsAfter || n.Op == syntax.OrTest && program
-	case *syntax.Stmt:
-		// To dash, "a &>f b" is "a &" and then ">f b".
-		call, ok := n.Cmd.(*syntax.CallExpr)
-		return ok && slices.ContainsFunc(n.Redirs, func(r *syntax.Redirect) bool {
-			return (r.Op == syntax.RdrAll || r.Op == syntax.AppAll) && call.End().After(r.End())
-		})
 	}
 	return false
 }

@@ -55,7 +55,7 @@ func (r *reader) visit(n syntax.Node) bool {
 			r.assignUnknown(n, n.Param.Value)
 		}
 	}
-	if why := opacity(n); why != "" {
+	if why := opacity(r.line, n); why != "" {
 		r.opaque(n, why)
 	}
 	return true

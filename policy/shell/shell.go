@@ -87,7 +87,7 @@ func Parse(line string) (Script, error) {
 }
 
 // A parser carries kilobytes of buffers, which would be most of the cost of a short line.
-var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
+var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.KeepComments(true)) }}
 
 func parse(line string) (*syntax.File, error) {
 	if len(line) > MaxLine {

@@ -53,7 +53,7 @@ func TestCommands(t *testing.T) {
 		"for x in '1 2'; do a \"$x\"; done": "a $x",
 		"b || x=1; a $x":                    "b, a $x",
 		"for x in 1 2; do a $(b $x); done":  "a $(b $x), b 1, b 2",
-		"PWD=x; cd /; a $PWD":               "cd /, a $PWD",
+		"_=x; b; a $_":                      "b, a $_",
 	} {
 		var got []string
 		for _, c := range mustParse(t, line).Commands {

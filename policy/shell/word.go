@@ -94,7 +94,7 @@ func documentOf(line string, r *syntax.Redirect) Word {
 	if r.Hdoc == nil {
 		return Word{}
 	}
-	if delimiter := r.Word.Lit(); delimiter == "" || strings.Contains(delimiter, `\`) {
+	if quotedDelimiter(r) {
 		return Word{Text: r.Hdoc.Lit()}
 	}
 	b := wordBuilder{line: line}

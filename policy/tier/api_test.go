@@ -69,7 +69,7 @@ func TestAdditions(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", line, got, want)
 		}
 	}
-	for _, bad := range []string{" ", "/bin/x", "x*"} {
+	for _, bad := range []string{" ", "/bin/x", "x*", "make -n"} {
 		if _, err := New(map[Tier][]string{R0: {bad}}); err == nil {
 			t.Errorf("%q was accepted", bad)
 		}

@@ -31,6 +31,8 @@ func readOnlyAwk(s string) bool {
 			continue
 		case word == "print" || word == "printf":
 			printing, parens, c = true, 0, ','
+		case '0' <= c && c <= '9':
+			ok = !strings.Contains(word, "print") // "1print" is two words.
 		case c == '"':
 			s, ok = skipDelimited(s, '"', false)
 		case c == '/' && strings.IndexByte(beforeRegexp, last) >= 0:

@@ -113,34 +113,25 @@ func (c *classifier) command(at site, argv []shell.Word) {
 
 func (c *classifier) program(at site, argv []shell.Word) {
 	name, args := base(argv[0].Text), argv[1:]
-	e := lookup(name)
+	e := programEntry(name)
 	var tokens []token
 	if e.readsArguments() || c.table.additions(name) != nil {
-		tokens = scan(orUnknown(e), args)
+		tokens = scan(e, args)
 	}
 	if at.part == "" {
 		at.part = title(name, tokens)
 	}
 	var v verdict
-	if e == nil || !asksForHelp(args) {
-		v = c.judge(at, name, orUnknown(e), tokens)
+	if e == &unknownProgram || !asksForHelp(args) {
+		v = c.judge(at, name, e, tokens)
 	}
 	if v.tier < R2 {
-		v.raise(c.provenance(at, argv[0], orUnknown(e)))
+		v.raise(c.provenance(at, argv[0], e))
 	}
 	if at.place != 0 {
 		v.raise(exposure(v.traits, args))
 	}
 	c.add(at, v)
-}
-
-var unknownProgram = entry{tier: R2, why: "is not a known program"}
-
-func orUnknown(e *entry) *entry {
-	if e == nil {
-		return &unknownProgram
-	}
-	return e
 }
 
 func asksForHelp(args []shell.Word) bool {

@@ -91,8 +91,8 @@ func exposure(traits trait, args []shell.Word) verdict {
 
 // secret judges a word that names a file or a variable beyond the gate's sight.
 func secret(w shell.Word) verdict {
-	if w.Expands && strings.ContainsAny(w.Text, "$`{…") {
-		return risky("may name credentials: " + w.Text + " is known only at run time")
+	if w.Expands && strings.Count(w.Text, "$") > strings.Count(w.Text, "$(")+strings.Count(w.Text, "$?") {
+		return risky(w.Text + " may hold credentials")
 	}
 	w.Text = path.Clean("/" + strings.ReplaceAll(w.Text, "=", "/"))
 	if v := listed("(secrets)", shell.Word{Text: w.Text + "/"}); v.tier > R0 || !w.Expands {

@@ -15,7 +15,7 @@ type entry struct {
 	role   role
 
 	subs, flags, operands []rule
-	// guarded is set when some flag could raise the tier.
+	// guarded is set when some flag could raise the tier, or undo another that lowers it.
 	guarded bool
 }
 

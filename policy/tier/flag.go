@@ -91,6 +91,7 @@ func (s *scanner) find(name string) *rule {
 
 // abbreviated returns the riskiest long flag that starts with name, since getopt takes any prefix.
 func (s *scanner) abbreviated(name string) (worst *rule) {
+	name = strings.ReplaceAll(name, "_", "-") // kubectl and gcloud take either.
 	for r := range s.flagRules() {
 		if len(name) > 2 && strings.HasPrefix(r.name, name) && r.risky() && !r.traits.has(sets) && (worst == nil || r.tier > worst.tier) {
 			worst = r
@@ -149,7 +150,7 @@ func (s *scanner) listed(first *rule, value shell.Word, hasValue, unsure bool) {
 }
 
 func mayStartWithDash(w shell.Word) bool {
-	return strings.HasPrefix(w.Text, "-") || w.Expands && w.Known == 0
+	return isFlag(w.Text) || w.Expands && w.Known == 0
 }
 
 // exec takes the command of find's -exec, which ends at ";" or "{} +".

@@ -67,7 +67,17 @@ func cutBlock(text string, depth int) (block, rest string) {
 	}
 }
 
-// lookup returns the entry for a program's name, or nil.
+var unknownProgram = entry{tier: R2, why: "is not a known program"}
+
+// programEntry returns the entry for a program's name, or &unknownProgram.
+func programEntry(name string) *entry {
+	if e := lookup(name); e != nil && name[0] != '(' {
+		return e
+	}
+	return &unknownProgram
+}
+
+// lookup returns the entry for a program or a (list), or nil.
 func lookup(name string) *entry {
 	b := blocks()[name]
 	if stem, _, dotted := strings.Cut(name, "."); b == nil && dotted {
@@ -136,7 +146,7 @@ func (e *entry) add(patterns string, child *entry) {
 				r.arity = valued
 			}
 			e.flags = append(e.flags, r)
-			e.guarded = e.guarded || child.risky()
+			e.guarded = e.guarded || child.risky() || child.traits.has(sets)
 		default:
 			r.canonical, _, _ = strings.Cut(pattern, "|")
 			for r.name = range strings.SplitSeq(pattern, "|") {

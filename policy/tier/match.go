@@ -32,7 +32,7 @@ func Match(pattern, argv []string) Fit {
 	}
 	var subs []string
 	for _, word := range pattern[1:] {
-		if !strings.HasPrefix(word, "-") {
+		if !isFlag(word) {
 			subs = append(subs, word)
 		} else if !slices.Contains(argv[1:], word) {
 			return No
@@ -42,7 +42,7 @@ func Match(pattern, argv []string) Fit {
 }
 
 func tokensOf(argv []string) []token {
-	return scan(orUnknown(lookup(base(argv[0]))), shell.Literals(argv[1:]))
+	return scan(programEntry(base(argv[0])), shell.Literals(argv[1:]))
 }
 
 func fit(subs []string, tokens []token) Fit {

@@ -68,7 +68,7 @@ func TestLineIsAtLeastEachPart(t *testing.T) {
 	// A variable that one part gives a value would tell more about the other.
 	parts := lines(t).Filter(func(s string) bool { return !strings.Contains(s, "$") || !strings.ContainsAny(s, "=;") })
 	shapes := rapid.SampledFrom([]string{
-		"A\nB", "{ A\n} && { B\n}", "(A\n) || (B\n)", "{ A\n} | { B\n}", "{ A\n} & B",
+		"A\nB", "{ A\n} && { B\n}", "( A\n) || ( B\n)", "{ A\n} | { B\n}", "{ A\n} & B",
 		"echo \"$( A\n)\" <( B\n)", "if A\nthen B\nfi", "while A\ndo B\ndone", "case $( A\n) in x) B\n;; esac",
 	})
 	rapid.Check(t, func(t *rapid.T) {
@@ -85,7 +85,8 @@ func TestQuotingAndSpacingDoNotMatter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		argv, line := commands.Draw(t, "argv"), ""
 		for _, word := range argv {
-			cut := rapid.IntRange(0, len(word)).Draw(t, "cut")
+			runes := []rune(word)
+			cut := len(string(runes[:rapid.IntRange(0, len(runes)).Draw(t, "cut")]))
 			line += quote(word[:cut]) + `"` + doubleQuoted.Replace(word[cut:]) + `"`
 			line += rapid.SampledFrom([]string{" ", "   ", "\t", " \\\n "}).Draw(t, "space")
 		}

@@ -2,7 +2,6 @@ package tier
 
 import (
 	"slices"
-	"strings"
 
 	"guard/policy/shell"
 )
@@ -57,7 +56,7 @@ func scan(program *entry, args []shell.Word) []token {
 		w := from[0]
 		s.args, s.unsure = s.args[1:], false
 		switch {
-		case s.flagsEnded || w.Text == "-" || !strings.HasPrefix(w.Text, "-"):
+		case s.flagsEnded || w.Text == "-" || !isFlag(w.Text):
 			s.positional(from, unsure)
 		case w.Text == "--":
 			s.dashes(unsure)
@@ -161,23 +160,32 @@ func (s *scanner) operand(t token, from []shell.Word) {
 
 func (s *scanner) operandRule(w shell.Word) *rule {
 	operands := s.current().operands
+	// A word that splits moves every operand from here on.
+	if w.Splits && slices.ContainsFunc(operands, func(r rule) bool { return r.risky() && r.position() >= s.operands }) {
+		s.emit(token{kind: unreadable, word: w})
+	}
 	for i := range operands {
 		r := &operands[i]
-		here := r.name == anyOperand || len(r.name) == 2 && int(r.name[1]-'0') == s.operands
-		if here && r.accepts(w) {
-			if w.Splits && r.name != anyOperand && slices.ContainsFunc(operands, rule.dependsOnPosition) {
-				s.emit(token{kind: unreadable, word: w})
-			}
+		if r.name != anyOperand && r.position() != s.operands {
+			continue
+		}
+		if r.accepts(w) {
 			return r
 		}
-		if w.Expands && r.risky() && (here && r.role != roleExport || w.Splits && r.dependsOnPosition()) {
+		if w.Expands && r.risky() && r.role != roleExport {
 			s.emit(token{kind: unreadable, word: w})
 		}
 	}
 	return nil
 }
 
-func (r rule) dependsOnPosition() bool { return r.risky() && r.name != anyOperand }
+// position returns the n of $n, and 0 for any other operand rule.
+func (r *rule) position() int {
+	if n := r.name[len(r.name)-1]; '1' <= n && n <= '9' {
+		return int(n - '0')
+	}
+	return 0
+}
 
 // last applies the rules for the last operand, which is known only at the end.
 func (s *scanner) last() {

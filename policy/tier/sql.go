@@ -16,7 +16,8 @@ func statements(text shell.Word, onServer bool) (v verdict) {
 		return v
 	}
 	tokens, plain := sqlTokens(text.Text)
-	if !plain {
+	// sqlite alone quotes names with brackets.
+	if !plain || !onServer && strings.Contains(text.Text, "[") {
 		v.raise(risky("has SQL that databases read differently"))
 	}
 	start := 0
@@ -105,7 +106,7 @@ func sqlTokens(s string) (tokens []string, plain bool) {
 		case strings.TrimSpace(t) != "":
 			// "1into" is a name to one server, and a number and a keyword to another.
 			number := strings.TrimLeft(t, "0123456789")
-			plain = plain && !strings.ContainsAny(t, "$#[") && t[0] < 0x80 && (number == t || number == "")
+			plain = plain && !strings.ContainsAny(t, "$#") && t[0] < 0x80 && (number == t || number == "")
 			tokens = append(tokens, t)
 		}
 		s = rest

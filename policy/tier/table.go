@@ -38,7 +38,7 @@ func New(tiers map[Tier][]string) (*Table, error) {
 	for _, tier := range slices.Sorted(maps.Keys(tiers)) {
 		for _, text := range tiers[tier] {
 			pattern := strings.Fields(text)
-			if len(pattern) == 0 || strings.ContainsAny(pattern[0], "/*") {
+			if len(pattern) == 0 || strings.ContainsAny(pattern[0], "/*") || slices.ContainsFunc(pattern, isFlag) {
 				return nil, fmt.Errorf("tiers: %v: %q is not a program's name with optional subcommands", tier, text)
 			}
 			t.added[pattern[0]] = append(t.added[pattern[0]], addition{pattern, tier})
@@ -56,7 +56,7 @@ func (t *Table) Argv(argv []string, untrusted Untrusted) Result {
 	c.result.Commands = []Command{{Argv: argv, Literal: true}}
 	args := argv[:1]
 	// Most of a build is compilers, whose hundreds of arguments decide nothing.
-	if name := base(argv[0]); len(argv) == 2 || t.additions(name) != nil || lookup(name).readsArguments() {
+	if name := base(argv[0]); len(argv) == 2 || t.additions(name) != nil || programEntry(name).readsArguments() {
 		args = argv
 	}
 	c.program(site{}, shell.Literals(args))
@@ -97,8 +97,10 @@ func (t *Table) extend(name string, tokens []token, own verdict, depth int) verd
 }
 
 func (e *entry) readsArguments() bool {
-	return e != nil && (e.guarded || e.role != noRole || len(e.subs)+len(e.flags)+len(e.operands) > 0)
+	return e.guarded || e.role != noRole || len(e.subs)+len(e.flags)+len(e.operands) > 0
 }
+
+func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
 
 func base(program string) string {
 	return strings.TrimPrefix(program[strings.LastIndexByte(program, '/')+1:], "-")

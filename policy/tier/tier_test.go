@@ -20,7 +20,7 @@ func readCases(tb testing.TB) (cases []testCase) {
 		tb.Fatalf("no cases: %v", err)
 	}
 	for _, file := range files {
-		text, err := os.ReadFile(file)
+		text, err := os.ReadFile(filepath.Clean(file))
 		if err != nil {
 			tb.Fatal(err)
 		}

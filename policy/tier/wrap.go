@@ -79,7 +79,7 @@ func (c *classifier) shell(at site, args []shell.Word) (v verdict) {
 
 // script sees through the interpreter of a known tool: the kernel runs npm as `node /usr/bin/npm`.
 func (c *classifier) script(at site, argv []shell.Word, module bool) verdict {
-	if len(argv) == 0 || !module && !strings.Contains(argv[0].Text, "/") || lookup(base(argv[0].Text)) == nil {
+	if len(argv) == 0 || !module && !strings.Contains(argv[0].Text, "/") || programEntry(base(argv[0].Text)) == &unknownProgram {
 		return risky("runs a script")
 	}
 	c.command(at, argv)
