@@ -5,19 +5,28 @@ import (
 	"fmt"
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxWorkers bounds the threads, and so the calls that can hang on a slow mount
-// before others wait too.
-const maxWorkers = 256
+const (
+	// maxWorkers bounds the calls that can hang on a slow mount before others wait too.
+	maxWorkers = 256
+	// stall is how long all workers may be stuck before another joins them.
+	stall = 5 * time.Millisecond
+)
 
 // Server hands a listener's notifications to a handler. Each worker is a thread
 // that sleeps in the receive call and handles what it gets itself: a channel
 // between them would cost another wake-up, which is most of a call's price.
 type Server struct {
 	Listener Listener
+	// Workers is how many wait for calls. The kernel wakes them all for each
+	// call, so every one too many costs as much as the call itself.
+	Workers int32
+	// SyncWakeUp says that the kernel has that feature.
+	SyncWakeUp bool
 	// Prepare runs first on each worker's thread.
 	Prepare func()
 	// Handle must end the call, now or later. n is valid until it returns.
@@ -25,31 +34,51 @@ type Server struct {
 	// Fail is told if calls can no longer be received.
 	Fail func(error)
 
-	workers, idle atomic.Int32
+	pace          pace
+	workers, busy atomic.Int32
+	received      atomic.Uint64
+	watching      atomic.Bool
 }
 
-// Start starts a worker. More follow as they are needed.
+// Start starts the workers.
 func (s *Server) Start() {
-	if s.workers.Add(1) > maxWorkers {
-		s.workers.Add(-1)
-		return
+	if s.SyncWakeUp {
+		s.pace.calm.Store(patience)
+		_ = s.Listener.SetSyncWakeUp(true)
 	}
-	s.idle.Add(1)
+	for range s.Workers {
+		s.add()
+	}
+}
+
+func (s *Server) add() {
+	s.workers.Add(1)
 	go s.work()
 }
 
 func (s *Server) work() {
 	runtime.LockOSThread()
+	if s.SyncWakeUp {
+		// Those kernels wake every worker. One that finds nothing to do must not
+		// have pushed a running program off its CPU for it.
+		if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+			attr.Policy = unix.SCHED_BATCH
+			_ = unix.SchedSetAttr(0, attr, 0)
+		}
+	}
 	s.Prepare()
 	var n Notification
-	for {
+	for !s.spare() {
 		switch err := s.Listener.Receive(&n); {
 		case err == nil:
-			if s.idle.Add(-1) == 0 {
-				s.Start()
+			if count := s.received.Add(1); s.SyncWakeUp {
+				s.pace.note(s.Listener, count, n.TID)
+			}
+			if s.busy.Add(1) >= s.workers.Load() {
+				s.watch()
 			}
 			s.Handle(&n)
-			s.idle.Add(1)
+			s.busy.Add(-1)
 		case !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINTR):
 			s.Fail(fmt.Errorf("receive a seccomp notification: %w", err))
 			return
@@ -57,4 +86,28 @@ func (s *Server) work() {
 			return
 		}
 	}
+}
+
+// spare retires the calling worker if enough others are free.
+func (s *Server) spare() bool {
+	workers := s.workers.Load()
+	return workers-s.busy.Load() > s.Workers && s.workers.CompareAndSwap(workers, workers-1)
+}
+
+// watch adds a worker if none has come free after a while.
+func (s *Server) watch() {
+	if s.watching.Load() || s.watching.Swap(true) {
+		return
+	}
+	before := s.received.Load()
+	time.AfterFunc(stall, func() {
+		s.watching.Store(false)
+		switch workers := s.workers.Load(); {
+		case s.busy.Load() < workers:
+		case s.received.Load() != before:
+			s.watch()
+		case workers < maxWorkers:
+			s.add()
+		}
+	})
 }

@@ -14,15 +14,12 @@ import (
 
 // serve starts the notify backend.
 func (s *session) serve(listener seccomp.Listener) {
+	workers := min(max(runtime.NumCPU()/2, 2), 4)
 	// A worker that wakes must find a free P, or it waits for Go's scheduler.
-	runtime.GOMAXPROCS(2*runtime.NumCPU() + 2)
-	if s.plan.features.SyncWakeUp {
-		_ = listener.SetSyncWakeUp(true)
-	}
+	runtime.GOMAXPROCS(workers + 3)
 	server := &seccomp.Server{
-		Listener: listener,
-		Prepare:  func() { raw.SetMask(raw.All) },
-		Fail:     s.fail,
+		Listener: listener, Workers: int32(workers), SyncWakeUp: s.plan.features.SyncWakeUp, Fail: s.fail,
+		Prepare: func() { raw.SetMask(raw.All) },
 		Handle: func(n *seccomp.Notification) {
 			call := &notified{tracer: s.tracer, listener: listener, id: n.ID, tid: int(n.TID), Syscall: gate.Syscall{Nr: int(n.Nr), Args: n.Args}}
 			s.gate.Handle(call.tid, call.Syscall, seccomp.Native(n.Arch, call.Nr), call)

@@ -133,6 +133,7 @@ func (s *session) supervise(path, id string) error {
 	s.gate = gate.New(gate.Config{
 		Policy: s.config.Policy, Log: s.log, Resolver: resolver,
 		Workspace: s.config.Workspace, Handover: s.plan.backend == Seccomp,
+		Interruptible: s.plan.backend == Seccomp && !s.plan.features.Killable,
 	}, s.first.PID)
 	s.job = newJob(s.first.PID)
 	defer s.job.close()

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"path"
 	"slices"
 	"strings"
 )
@@ -11,72 +10,22 @@ import (
 //
 //	source SNAPSHOT … && eval 'LINE' < /dev/null && pwd -P >| /tmp/claude-XXXX-cwd
 //
-// Anyone can write such a wrapper and its snapshot, so no safety may rest on
-// the answer: it only says which part is worth showing and judging up front.
+// The steps before the eval change from release to release, and the snapshot can
+// hold anything, so they are not looked at. No safety may rest on the answer: it
+// only says which part is worth showing and judging up front.
 func ClaudeLine(line string) (inner string, ok bool) {
-	if !strings.Contains(line, "pwd -P") {
+	start := strings.Index(line, " && eval ")
+	if start < 0 || !strings.HasSuffix(line, "-cwd") {
 		return "", false
 	}
-	s, err := Parse(line)
-	n := len(s.Commands)
-	if err != nil || n < 2 || len(s.Opaque) > 0 || s.Commands[n-1].Source != "pwd -P" {
+	s, err := Parse(line[start+len(" && "):])
+	if err != nil || len(s.Commands) != 2 || s.Commands[1].Source != "pwd -P" {
 		return "", false
 	}
-	eval, literal := Texts(s.Commands[n-2].Words)
-	if !literal || len(eval) < 2 || eval[0] != "eval" || len(eval) > 2 && !slices.Equal(eval[2:], []string{"<", "/dev/null"}) {
-		return "", false
-	}
-	for i, c := range s.Commands[:n-2] {
-		if !prepares(c, i == 0) {
-			return "", false
-		}
-	}
+	eval, literal := Texts(s.Commands[0].Words)
 	files := slices.DeleteFunc(s.Redirects, func(r Redirect) bool { return r.Path.Text == "/dev/null" })
-	if len(files) != 1 || !matches("claude-*-cwd", files[0].Path) || slices.ContainsFunc(s.Assignments, foreign) {
+	if !literal || len(files) != 1 || len(eval) < 2 || len(eval) > 2 && !slices.Equal(eval[2:], []string{"<", "/dev/null"}) {
 		return "", false
 	}
 	return eval[1], true
-}
-
-// prepares reports whether c is one of the wrapper's steps before its eval.
-func prepares(c Command, first bool) bool {
-	argv, literal := Texts(c.Words)
-	if argv[0] == "builtin" && len(argv) > 1 {
-		argv = argv[1:]
-	}
-	switch argv[0] {
-	case "source":
-		return first && literal && len(argv) == 2
-	case "true", ":", "shopt", "setopt", "unalias", "unset":
-		return literal
-	case "[", "test":
-		return len(argv) > 1 && (argv[1] == "-n" || argv[1] == "-z")
-	case "export":
-		return len(argv) == 2 && !foreign(Assignment{Word: Word{Text: argv[1]}})
-	}
-	return false
-}
-
-// foreign reports whether a variable is none of the wrapper's own.
-func foreign(a Assignment) bool {
-	name, _, _ := strings.Cut(a.Word.Text, "=")
-	return !strings.HasPrefix(name, "CLAUDE") && !slices.Contains([]string{"TMPDIR", "TMPPREFIX", "TEMP", "TMP", "BUN_OPTIONS"}, name)
-}
-
-// ClaudeSnapshot reports whether line looks like the script with which Claude
-// Code records the user's shell once per run. That script sources start-up
-// files and writes the snapshot, so it is never read-only. As with ClaudeLine,
-// anyone can write one: what it executes and opens must still be judged.
-func ClaudeSnapshot(line string) bool {
-	first, _, _ := strings.Cut(strings.TrimSpace(line), "\n")
-	if !strings.HasPrefix(first, "SNAPSHOT_FILE=") {
-		return false
-	}
-	s, err := Parse(first)
-	return err == nil && len(s.Commands) == 0 && len(s.Assignments) == 1 && matches("snapshot-*.sh", s.Assignments[0].Word)
-}
-
-func matches(pattern string, file Word) bool {
-	ok, err := path.Match(pattern, path.Base(file.Text))
-	return ok && err == nil && !file.Expands
 }

@@ -139,34 +139,19 @@ func TestClaudeLine(t *testing.T) {
 		tail = " && pwd -P >| /tmp/claude-1a2b-cwd"
 	)
 	for line, want := range map[string]string{
-		head + `eval 'echo '"'"'a b'"'"' | wc' < /dev/null` + tail: "echo 'a b' | wc",
-		head + setup + `eval ls \< /dev/null` + tail:               "ls",
-		"eval 'a && eval b'" + tail:                                "a && eval b",
-		head + "rm x && eval ls" + tail:                            "",
-		head + "eval ls" + tail + "; rm x":                         "",
-		head + "eval ls '; rm x'" + tail:                           "",
-		head + `eval "ls $(rm x)"` + tail:                          "",
-		head + "eval ls > out" + tail:                              "",
-		head + "PATH=. eval ls" + tail:                             "",
-		head + "source x && eval ls" + tail:                        "",
-		head + "eval ls && pwd -P >| /etc/passwd":                  "",
+		head + `eval 'echo '"'"'a b'"'"' | wc' < /dev/null` + tail:                    "echo 'a b' | wc",
+		head + setup + `eval ls \< /dev/null` + tail:                                  "ls",
+		head + "{ 'eval' 'case x in *) ;; esac' || :; } && eval 'a && eval b'" + tail: "a && eval b",
+		head + "eval ls" + tail + "; rm x":                                            "",
+		head + "eval ls '; rm x'" + tail:                                              "",
+		head + `eval "ls $(rm x)"` + tail:                                             "",
+		head + "eval ls > out" + tail:                                                 "",
+		head + "PATH=. eval ls" + tail:                                                "",
+		head + "eval ls && pwd -P >| /etc/passwd":                                     "",
 		"pwd -P": "",
 	} {
 		if got, ok := ClaudeLine(line); got != want || ok != (want != "") {
 			t.Errorf("%s: got %q, %v, want %q", line, got, ok, want)
-		}
-	}
-}
-
-func TestClaudeSnapshot(t *testing.T) {
-	for line, want := range map[string]bool{
-		"SNAPSHOT_FILE='/h/.claude/shell-snapshots/snapshot-bash-1.sh'\n source /h/.bashrc": true,
-		"SNAPSHOT_FILE=/etc/passwd\n:":  false,
-		"SNAPSHOT_FILE=snapshot-1.sh a": false,
-		"ls":                            false,
-	} {
-		if got := ClaudeSnapshot(line); got != want {
-			t.Errorf("%q: got %v", line, got)
 		}
 	}
 }

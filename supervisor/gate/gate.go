@@ -66,6 +66,8 @@ type Config struct {
 	Workspace string
 	// Handover says whether the backend can give a process to a debugger.
 	Handover bool
+	// Interruptible says that a signal can restart a call that the gate has.
+	Interruptible bool
 }
 
 // Gate judges the calls of one tree. It is safe for concurrent use.
@@ -113,14 +115,13 @@ func (g *Gate) Handle(tid int, s Syscall, native bool, backend Backend) {
 		return
 	}
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.waiting.Store(false)
 	c := &call{Gate: g, Syscall: s, backend: backend, thread: t, actor: t.process.program.Load(), entry: &foreignEntry}
 	if native {
 		c.entry = g.table.find(&s)
 	}
 	if c.entry == nil {
-		_ = backend.Return(-int64(unix.ENOSYS)) // the tree's own filter asked for a tracer
+		c.answer(failure(unix.ENOSYS)) // the tree's own filter asked for a tracer
 		return
 	}
 	if r, again := c.replay(); again {

@@ -96,6 +96,9 @@ func verdictRecord(event audit.Event, v *policy.Verdict, p *process) audit.Recor
 	}
 	if v.Decision != policy.Allow {
 		record.Reason, record.Quiet = v.Reason, v.Quiet
+		if v.Part != "" {
+			record.Reason = strings.TrimSuffix("the line runs `"+audit.MaskLine(v.Part)+"`: "+v.Reason, ": ")
+		}
 	}
 	if v.Decision == policy.Ask {
 		record.Outcome = audit.Refused

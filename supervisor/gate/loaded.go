@@ -81,7 +81,7 @@ func (g *Gate) execRecord(p *process, e *pendingExec, syscall string) audit.Reco
 		ID: audit.ProgramID(g.programs.Add(1)), Parent: p.program.Load().id,
 		Exe: e.program.Path, Argv: e.program.Argv, Cwd: e.program.Cwd,
 	}
-	if e.program.Command {
+	if e.program.Command && g.tree.recognised.Load() {
 		record.Program.Line = claude.Line(e.program.Argv)
 	}
 	return record
