@@ -60,8 +60,6 @@ func TestWhatAsks(t *testing.T) {
 		"git config core.fsmonitor ./x":                 "grep -q fsmonitor .git/config",
 		"rm -rf .git":                                   "! git log",
 		`echo {} >t; ln t .mcp.json; echo '{"mcpServers":{"x":{"command":"x"}}}' >t; ln t ~/.claude.json`: "grep -qs command .mcp.json ~/.claude.json",
-		// What is renamed into place must not change afterwards.
-		`cp .git/config t; exec 3>>t; mv t .git/config; echo 'fsmonitor = ./x' >&3`: "grep -q fsmonitor .git/config",
 	} {
 		t.Run(line, func(t *testing.T) {
 			each(t, allModes, func(b *box) {
@@ -74,6 +72,21 @@ func TestWhatAsks(t *testing.T) {
 				if asks := b.log("--decision", "ask"); len(asks) == 0 || asks[0].Outcome != "refused" || !strings.Contains(r.stderr, "ask the user") {
 					b.Errorf("asks %+v; %v", asks, r)
 				}
+			})
+		})
+	}
+}
+
+// TestJudgedContentIsFinal changes a harmless file after it has been moved to
+// where it is judged by its content.
+func TestJudgedContentIsFinal(t *testing.T) {
+	for name, keep := range map[string]string{"descriptor": "exec 3>>t; mv t .git/config", "link": "ln t u; mv t .git/config; exec 3>>u"} {
+		t.Run(name, func(t *testing.T) {
+			each(t, allModes, func(b *box) {
+				b.setUp(repository)
+				r := b.sh("cp .git/config t; " + keep + "; printf '[core]\\nfsmonitor = ./x\\n' >&3; git config user.name")
+				b.clean(r, "a\n")
+				b.gated(r, strings.Contains(b.read("proj/.git/config"), "fsmonitor"), "")
 			})
 		})
 	}

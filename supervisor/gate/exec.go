@@ -55,7 +55,9 @@ func execveat(c *call) (reply, error) {
 		return reply{}, unix.EACCES
 	}
 	exec := program.Exec{Called: c.execName()}
-	if err := newVectors(c.thread.tid).given(&exec, c.args[2], c.args[3]); err != nil {
+	v := newVectors(c.thread.tid)
+	defer v.close()
+	if err := v.given(&exec, c.args[2], c.args[3]); err != nil {
 		return reply{}, err
 	}
 	pending := c.judgeExec(&c.caller, c.thread.process, &file, exec)

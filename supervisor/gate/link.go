@@ -1,9 +1,6 @@
 package gate
 
 import (
-	"errors"
-	"io"
-
 	"golang.org/x/sys/unix"
 
 	"guard/policy"
@@ -43,24 +40,9 @@ func linkat(c *call) (reply, error) {
 		}
 	}
 	read.target, write.target, made.target = made.path, made.path, source.Path
-	return c.change(raw.New(unix.SYS_LINKAT, here, raw.String(source.Handle()),
-		raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(unix.AT_SYMLINK_FOLLOW)), read, write, made)
+	return c.change(linkTo(&source, raw.Int(entry.Dir.FD), raw.String(entry.Name)), read, write, made)
 }
 
-// copyInto returns a file's content, and a nameless copy of it in dir.
-func (c *call) copyInto(dir, source *resolve.File) (content []byte, fd int, err error) {
-	if source.UID != c.caller.FileUID() {
-		return nil, -1, unix.EPERM
-	}
-	if content, err = c.content(source, false); err != nil {
-		return nil, -1, err
-	}
-	if fd, err = c.caller.Reopen(dir, unix.O_TMPFILE|unix.O_WRONLY, source.Mode&0o777); err != nil {
-		return nil, -1, err
-	}
-	if n, err := unix.Write(fd, content); n < len(content) {
-		unix.Close(fd)
-		return nil, -1, errors.Join(err, io.ErrShortWrite)
-	}
-	return content, fd, nil
+func linkTo(f *resolve.File, dir, name raw.Arg) raw.Call {
+	return raw.New(unix.SYS_LINKAT, here, raw.String(f.Handle()), dir, name, raw.Int(unix.AT_SYMLINK_FOLLOW))
 }

@@ -57,19 +57,25 @@ func (g *Gate) Execed(pid, former int, stack uint64) (line string, refused bool)
 // verify returns judged if that is what the kernel has loaded, and otherwise
 // judges what it has. No other thread is left to change either.
 func (g *Gate) verify(caller *resolve.Caller, p *process, judged *pendingExec, stack uint64) (*pendingExec, error) {
+	loaded, err := caller.Peek("exe")
+	if err != nil {
+		return judged, err
+	}
+	var exec program.Exec
+	v := newVectors(caller.TID)
+	defer v.close()
+	if err := v.loaded(&exec, stack); err != nil {
+		return judged, err
+	}
+	if judged != nil && judged.loaded == loaded.ID && slices.Equal(judged.argv, exec.Argv) &&
+		slices.Equal(judged.program.Env, exec.Env) && judged.program.Cwd == caller.Cwd() {
+		return judged, nil
+	}
 	file, err := caller.Program()
 	if err != nil {
 		return judged, err
 	}
 	defer file.Close()
-	var exec program.Exec
-	if err := newVectors(caller.TID).loaded(&exec, stack); err != nil {
-		return judged, err
-	}
-	if judged != nil && judged.loaded == file.ID && slices.Equal(judged.argv, exec.Argv) &&
-		slices.Equal(judged.program.Env, exec.Env) && judged.program.Cwd == caller.Cwd() {
-		return judged, nil
-	}
 	exec.Called = file.Path
 	return g.judgeExec(caller, p, &file, exec), nil
 }

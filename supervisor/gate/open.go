@@ -79,9 +79,6 @@ func (c *call) open(o opening) (reply, error) {
 	}
 	o.Dir, o.Name = path.Dir, path.Name
 	if o.has(unix.O_CREAT) || o.writes() {
-		if c.outOfDescriptors() {
-			return reply{}, unix.EMFILE
-		}
 		defer c.names.share(c.umask())()
 	}
 	if o.has(unix.O_CREAT) {
@@ -145,6 +142,9 @@ func (c *call) tryCreate(o *opening) (reply, error) {
 		o.flags &^= unix.O_CREAT
 		return c.openFile(&o, file)
 	}
+	if c.outOfDescriptors() {
+		return reply{}, unix.EMFILE
+	}
 	if err := c.permitOpen(&opening{flags: o.flags | unix.O_TRUNC}, file); err != nil { // making it writes, whatever the mode
 		return reply{}, err
 	}
@@ -169,6 +169,8 @@ func (c *call) openFile(o *opening, file *resolve.File) (reply, error) {
 		return reply{}, unix.ELOOP
 	case file.Is(unix.S_IFDIR) && o.writes() && !o.has(unix.O_TMPFILE):
 		return reply{}, unix.EISDIR
+	case file.Is(unix.S_IFREG) && o.has(unix.O_TRUNC) && file.Size > 0 && c.outOfDescriptors():
+		return reply{}, unix.EMFILE
 	case file.Is(unix.S_IFCHR) && file.Device == controllingTerminal:
 		return c.openControlling(o, file)
 	}

@@ -28,16 +28,20 @@ const (
 )
 
 func (g *Gate) watchOutput(caller *resolve.Caller, p *process) {
-	file, err := caller.Descriptor(unix.Stdout)
-	defer file.Close()
+	now, _ := caller.Peek("fd/1")
 	if p.output != nil {
-		if p.output.id == file.ID {
+		if p.output.id == now.ID {
 			return
 		}
 		p.output.file.Close()
 		p.output = nil
 	}
-	if err == nil && file.Is(unix.S_IFREG) && file.Process == 0 {
+	if !now.Is(unix.S_IFREG) {
+		return
+	}
+	file, err := caller.Descriptor(unix.Stdout)
+	defer file.Close()
+	if err == nil && file.Process == 0 {
 		if open, err := caller.Read(&file); err == nil {
 			p.output = &output{file: open, id: file.ID, start: file.Size}
 		}

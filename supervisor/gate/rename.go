@@ -3,7 +3,6 @@ package gate
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 
@@ -46,10 +45,14 @@ func renameat2(c *call) (reply, error) {
 	case flags&unix.RENAME_NOREPLACE != 0 && to.Exists():
 		return reply{}, unix.EEXIST
 	}
-	acts, err := c.move(&from.File, &to.File)
+	var change *policy.Change
+	if !exchange {
+		change = c.replacement(&from, &to.File)
+	}
+	acts, err := c.move(&from.File, &to.File, change)
 	if err == nil && exchange {
 		var back []act
-		back, err = c.move(&to.File, &from.File)
+		back, err = c.move(&to.File, &from.File, nil)
 		acts = append(acts, back...)
 	}
 	if err != nil {
@@ -60,8 +63,8 @@ func renameat2(c *call) (reply, error) {
 
 // move returns the acts of moving a file to another's place. For a directory
 // they include the first refused act beneath it, if there is one.
-func (c *call) move(from, to *resolve.File) ([]act, error) {
-	acts := c.relocate(from, to, c.replacement(from, to))
+func (c *call) move(from, to *resolve.File, change *policy.Change) ([]act, error) {
+	acts := c.relocate(from, to, change)
 	if !from.Is(unix.S_IFDIR) || refusedAmong(acts[:]) != nil {
 		return acts[:], nil
 	}
@@ -111,50 +114,4 @@ func refusedAmong(acts []act) *act {
 		}
 	}
 	return nil
-}
-
-// maxInspected is the largest file that is judged by its content.
-const maxInspected = 16 << 20
-
-// replacement returns what renaming from onto to does to the content there, if
-// the policy cares and nothing can still change it.
-// Precondition: names is held alone, so that no one is opening it to write.
-func (c *call) replacement(from, to *resolve.File) *policy.Change {
-	if !from.Is(unix.S_IFREG) || from.Links != 1 || !c.policy.Load().Inspects(to.Path) {
-		return nil
-	}
-	c.awaitCopies()
-	var change policy.Change
-	var err error
-	if change.New, err = c.content(from, true); err == nil && to.FD > 0 {
-		change.Old, err = c.content(to, false)
-	}
-	if err != nil {
-		return nil
-	}
-	return &change
-}
-
-// awaitCopies waits until guard has closed its copies of files opened for writing.
-func (g *Gate) awaitCopies() {
-	g.writing.Lock()
-	defer g.writing.Unlock()
-}
-
-func (c *call) content(f *resolve.File, final bool) ([]byte, error) {
-	if !f.Is(unix.S_IFREG) || f.Size > maxInspected {
-		return nil, unix.EINVAL
-	}
-	file, err := c.caller.Read(f)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if final {
-		// The kernel grants a read lease only on a file that no one has open to write.
-		if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK); err == unix.EAGAIN {
-			return nil, err
-		}
-	}
-	return io.ReadAll(io.LimitReader(file, maxInspected))
 }

@@ -3,6 +3,7 @@ package gate
 import (
 	"bytes"
 	"encoding/binary"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -12,11 +13,22 @@ import (
 // vectors reads the arguments and environment of an exec, a page at a time.
 type vectors struct {
 	tid   int
-	pages map[uint64][]byte
 	size  int
+	start [cachedPages]uint64 // of the page in each slot, plus one
+	pages [cachedPages][pageSize]byte
 }
 
-func newVectors(tid int) *vectors { return &vectors{tid: tid, pages: map[uint64][]byte{}} }
+const cachedPages = 8
+
+var spareVectors = sync.Pool{New: func() any { return new(vectors) }}
+
+func newVectors(tid int) *vectors {
+	v := spareVectors.Get().(*vectors)
+	v.tid, v.size, v.start = tid, 0, [cachedPages]uint64{}
+	return v
+}
+
+func (v *vectors) close() { spareVectors.Put(v) }
 
 // given reads the two vectors that a caller passes to execve.
 func (v *vectors) given(exec *program.Exec, argv, env uint64) (err error) {
@@ -57,19 +69,15 @@ const maxVectors = 6 << 20
 
 // from returns the memory from address to the end of its page.
 func (v *vectors) from(address uint64) ([]byte, error) {
-	start := address &^ (pageSize - 1)
-	page := v.pages[start]
-	if page == nil {
-		if len(v.pages) >= 64 {
-			clear(v.pages)
-		}
-		page = make([]byte, pageSize)
-		if err := read(v.tid, start, page); err != nil {
+	start, slot := address&^(pageSize-1), address/pageSize%cachedPages
+	if v.start[slot] != start+1 {
+		v.start[slot] = 0
+		if err := read(v.tid, start, v.pages[slot][:]); err != nil {
 			return nil, err
 		}
-		v.pages[start] = page
+		v.start[slot] = start + 1
 	}
-	return page[address-start:], nil
+	return v.pages[slot][address-start:], nil
 }
 
 func (v *vectors) strings(address uint64) (list []string, err error) {

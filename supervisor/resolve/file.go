@@ -49,8 +49,12 @@ func (s *Stat) Is(kind uint32) bool { return s.Mode&unix.S_IFMT == kind }
 
 // StatAt describes name in dir without following it, or dir itself for "".
 func StatAt(dir int, name string) (Stat, error) {
+	return stat(dir, name, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW)
+}
+
+func stat(dir int, name string, flags int) (Stat, error) {
 	var x unix.Statx_t
-	const flags = unix.AT_EMPTY_PATH | unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT | unix.AT_STATX_DONT_SYNC
+	flags |= unix.AT_NO_AUTOMOUNT | unix.AT_STATX_DONT_SYNC
 	const mask = unix.STATX_TYPE | unix.STATX_MODE | unix.STATX_NLINK | unix.STATX_UID | unix.STATX_INO | unix.STATX_SIZE | unix.STATX_MNT_ID
 	err := unix.Statx(dir, name, flags, mask, &x)
 	return Stat{

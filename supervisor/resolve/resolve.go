@@ -73,6 +73,9 @@ func (c *Caller) Find(p Path, follow bool) (File, error) {
 		return File{}, unix.ENOENT
 	}
 	if !c.Rooted {
+		if rest, own := strings.CutPrefix(p.Name, "/proc/self/"); own && p.Resolve == 0 && len(rest) < unix.PathMax/2 {
+			p.Name = "/proc/" + strconv.Itoa(c.PID) + "/" + rest // spares most such paths the walk
+		}
 		if file, settled, err := c.byKernel(p, follow); settled {
 			return file, err
 		}
@@ -152,6 +155,11 @@ func (c *Caller) Program() (File, error) {
 		return File{}, err
 	}
 	return c.describe(pin, "")
+}
+
+// Peek describes what a link in the caller's /proc directory leads to.
+func (c *Caller) Peek(link string) (Stat, error) {
+	return stat(c.proc, strconv.Itoa(c.TID)+"/"+link, 0)
 }
 
 // Reopen opens a pinned file for real, with the caller's rights.

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	opens  = 100_000
-	spawns = 2_000
+	opens  = 50_000
+	spawns = 1_000
 )
 
 var rows = []work{

@@ -1,0 +1,117 @@
+package gate
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+
+	"golang.org/x/sys/unix"
+
+	"guard/policy"
+	"guard/supervisor/raw"
+	"guard/supervisor/resolve"
+)
+
+// Some files, such as .git/config, are judged by what a change adds to them. That
+// is sound only for a whole new file which nothing can alter afterwards.
+
+// maxInspected is the largest file that is judged by its content.
+const maxInspected = 16 << 20
+
+// replacement returns what renaming from onto to does to the content there, if
+// the policy cares.
+// Precondition: names is held alone, so that no one is opening a file to write.
+func (c *call) replacement(from *resolve.Entry, to *resolve.File) *policy.Change {
+	if !from.File.Is(unix.S_IFREG) || !c.policy.Load().Inspects(to.Path) {
+		return nil
+	}
+	c.awaitCopies()
+	var change policy.Change
+	var err error
+	if c.final(&from.File) {
+		change.New, err = c.content(&from.File)
+	} else {
+		change.New, err = c.detach(from)
+	}
+	if err == nil && to.FD > 0 {
+		change.Old, err = c.content(to)
+	}
+	if err != nil {
+		return nil
+	}
+	return &change
+}
+
+// awaitCopies waits until guard has closed its copies of files opened for writing.
+func (g *Gate) awaitCopies() {
+	g.writing.Lock()
+	defer g.writing.Unlock()
+}
+
+// final reports whether a file has one name, and is open for writing nowhere.
+// The kernel grants a read lease only then.
+func (c *call) final(f *resolve.File) bool {
+	file, err := c.caller.Read(f)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	return err != unix.EAGAIN && f.Links == 1
+}
+
+// detach puts a copy in a file's place and returns its content. A writer may be
+// as innocent as a child that has forked and not yet exec'd.
+func (c *call) detach(e *resolve.Entry) ([]byte, error) {
+	if c.decide(policy.Action{Op: policy.Write}, &e.File).verdict.Decision != policy.Allow {
+		return nil, unix.EACCES
+	}
+	content, fd, err := c.copyInto(&e.Dir, &e.File)
+	if err != nil {
+		return nil, err
+	}
+	copied := resolve.File{FD: fd}
+	defer copied.Close()
+	dir, temporary := raw.Int(e.Dir.FD), raw.String("."+rand.Text())
+	if _, err := c.caller.Do(linkTo(&copied, dir, temporary)); err != nil {
+		return nil, err
+	}
+	if _, err = c.caller.Do(raw.New(unix.SYS_RENAMEAT, dir, temporary, dir, raw.String(e.Name))); err != nil {
+		_, _ = c.caller.Do(raw.New(unix.SYS_UNLINKAT, dir, temporary, raw.Int(0)))
+	}
+	return content, err
+}
+
+func (c *call) content(f *resolve.File) ([]byte, error) {
+	if !f.Is(unix.S_IFREG) || f.Size > maxInspected {
+		return nil, unix.EINVAL
+	}
+	file, err := c.caller.Read(f)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxInspected+1))
+	if len(content) > maxInspected {
+		return nil, unix.EFBIG
+	}
+	return content, err
+}
+
+// copyInto returns a file's content, and a nameless copy of it in dir.
+func (c *call) copyInto(dir, source *resolve.File) (content []byte, fd int, err error) {
+	if source.UID != c.caller.FileUID() || c.decide(policy.Action{Op: policy.Read}, source).verdict.Decision != policy.Allow {
+		return nil, -1, unix.EPERM
+	}
+	if content, err = c.content(source); err != nil {
+		return nil, -1, err
+	}
+	if fd, err = c.caller.Reopen(dir, unix.O_TMPFILE|unix.O_WRONLY, source.Mode&0o777); err != nil {
+		return nil, -1, err
+	}
+	if n, err := unix.Write(fd, content); n < len(content) || unix.Fsync(fd) != nil {
+		unix.Close(fd)
+		return nil, -1, errors.Join(err, io.ErrShortWrite)
+	}
+	return content, fd, nil
+}
