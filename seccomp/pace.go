@@ -15,14 +15,14 @@ type pace struct {
 const (
 	window = 32 // calls
 	// A window with more changes of caller than this is parallel work.
-	maxSwitches = 2
+	maxSwitches = 1
 	// A build has long stretches with one caller, so many calm windows must pass.
 	patience = 32
 )
 
 // note is told of the nth call.
 func (p *pace) note(l Listener, n uint64, tid uint32) {
-	if p.last.Swap(tid) != tid {
+	if p.last.Swap(tid) > tid { // a later thread may only be the next in a row of programs
 		p.switches.Add(1)
 	}
 	if n%window != 0 {
