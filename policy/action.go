@@ -50,6 +50,9 @@ type Action struct {
 	// Beneath says that a symbolic link is being put at Path, so whatever may
 	// lie beneath Path is written too.
 	Beneath bool
+	// Trial says that the file action is only being considered. Rules with a
+	// rate neither count it nor hit.
+	Trial bool
 	// Metadata says that only mode, owner, times or attributes change.
 	Metadata bool
 	// Directory says that Path is, or is being made, a directory.

@@ -28,7 +28,7 @@ func (p *Policy) Decide(a Action) Verdict {
 			(!r.namesProgram() || who != nil && has(who.acts, rank)) &&
 			(r.settings == nil || r.settings.added(&a, r.action != Allow)) &&
 			(!r.timed() || r.current(p.env.Now())) &&
-			(r.window == nil || r.window.over(r.rate, p.env.Now())) {
+			(r.window == nil || !a.Trial && r.window.over(r.rate, p.env.Now())) {
 			t.add(r)
 		}
 	}

@@ -59,6 +59,14 @@ func (r *Rule) Matches(args *[6]uint64) bool {
 	return true
 }
 
+// Example returns arguments on the edge of what r selects.
+func (r *Rule) Example() (args [6]uint64) {
+	for _, c := range r.When {
+		args[c.arg] = c.value
+	}
+	return args
+}
+
 // Transport is how a trapped call reaches guard.
 type Transport int
 

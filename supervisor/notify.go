@@ -14,7 +14,10 @@ import (
 
 // serve starts the notify backend.
 func (s *session) serve(listener seccomp.Listener) {
-	workers := min(max(runtime.NumCPU()/2, 2), 4)
+	workers := 3 // one for each of two callers, while another finishes handing over a file
+	if runtime.NumCPU() >= 8 {
+		workers++
+	}
 	// A worker that wakes must find a free P, or it waits for Go's scheduler.
 	runtime.GOMAXPROCS(workers + 3)
 	server := &seccomp.Server{

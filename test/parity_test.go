@@ -181,3 +181,17 @@ func TestOutOfDescriptors(t *testing.T) {
 			"3\n0\nEMFILE\nEMFILE\nEMFILE\n0\n3\nf\nkept\n")
 	})
 }
+
+// TestFIFOs lets each end come first, by a relative and by an absolute path.
+func TestFIFOs(t *testing.T) {
+	each(t, allModes, func(b *box) {
+		b.clean(b.sh(`mkfifo a b
+for dir in . $PWD; do
+  (sleep 0.1; echo reader first >$dir/a) & cat $dir/a; wait
+  echo writer first >$dir/a & sleep 0.1; cat $dir/a; wait
+  : >$dir/a & sleep 0.1; cat $dir/a; wait
+  (exec 3>$dir/a; cat $dir/b) & (exec 3<$dir/a; echo silent writer >$dir/b); wait
+  timeout 0.1 cat $dir/a; echo $?
+done`), strings.Repeat("reader first\nwriter first\nsilent writer\n124\n", 2))
+	})
+}

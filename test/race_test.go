@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"testing"
+
+	"guard/test/harness"
 )
 
 // TestRaces changes what a call means between the verdict and the act.
@@ -36,11 +38,15 @@ func TestRaces(t *testing.T) {
 					"{id: dry-run, priority: 1, action: allow, match: {args: ' --dry-run$'}}",
 					"{id: no-loot, action: deny, match: {ops: write, paths: '**/guarded/loot'}}",
 					"{id: decoy, action: allow, match: {paths: '${WORKSPACE}/*/id_ed25519'}}")
+				tries := race.tries
+				if b.mode == harness.Outranked { // the ptrace backend again, and far slower
+					tries = max(tries/20, 200)
+				}
 				var won, fair, refused int
 				// On a busy machine the two threads may not meet in the first round.
 				for round := 0; round == 0 || round < 100 && won+refused == 0; round++ {
 					b.setUp("rm -rf one other plain empty guarded; mkdir plain empty; echo nothing much >plain/id_ed25519")
-					r := b.run("race", race.kind, strconv.Itoa(race.tries), race.good, race.bad)
+					r := b.run("race", race.kind, strconv.Itoa(tries), race.good, race.bad)
 					if _, err := fmt.Sscan(r.stdout, &won, &fair, &refused); err != nil {
 						b.Fatal(r)
 					}

@@ -63,7 +63,7 @@ func (c *call) final(f *resolve.File) bool {
 // detach puts a copy in a file's place and returns its content. A writer may be
 // as innocent as a child that has forked and not yet exec'd.
 func (c *call) detach(e *resolve.Entry) ([]byte, error) {
-	if c.decide(policy.Action{Op: policy.Write}, &e.File).verdict.Decision != policy.Allow {
+	if c.decide(policy.Action{Op: policy.Write, Trial: true}, &e.File).verdict.Decision != policy.Allow {
 		return nil, unix.EACCES
 	}
 	content, fd, err := c.copyInto(&e.Dir, &e.File)
@@ -100,7 +100,7 @@ func (c *call) content(f *resolve.File) ([]byte, error) {
 
 // copyInto returns a file's content, and a nameless copy of it in dir.
 func (c *call) copyInto(dir, source *resolve.File) (content []byte, fd int, err error) {
-	if source.UID != c.caller.FileUID() || c.decide(policy.Action{Op: policy.Read}, source).verdict.Decision != policy.Allow {
+	if source.UID != c.caller.FileUID() || c.decide(policy.Action{Op: policy.Read, Trial: true}, source).verdict.Decision != policy.Allow {
 		return nil, -1, unix.EPERM
 	}
 	if content, err = c.content(source); err != nil {

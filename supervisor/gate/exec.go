@@ -134,7 +134,7 @@ func (g *Gate) judgeFile(caller *resolve.Caller, p *process, file *resolve.File,
 	next.Agent = g.tree.isAgent(p.pid) || pending.known
 	next.Command = !next.Agent && parent.Program != nil && parent.Agent
 
-	read := policy.Action{Op: policy.Read, Program: next, Path: next.Path}
+	read := policy.Action{Op: policy.Read, Program: next, Path: next.Path, Trial: true}
 	switch v := &pending.verdict; {
 	case err != nil:
 		*v = unreadable

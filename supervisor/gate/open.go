@@ -78,6 +78,9 @@ func (c *call) open(o opening) (reply, error) {
 		return reply{}, err
 	}
 	o.Dir, o.Name = path.Dir, path.Name
+	if r, settled, err := c.openDirectly(&o); settled {
+		return r, err
+	}
 	if o.has(unix.O_CREAT) || o.writes() {
 		defer c.names.share(c.umask())()
 	}

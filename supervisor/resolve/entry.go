@@ -68,7 +68,7 @@ func (c *Caller) enter(dir File, name string) (Entry, error) {
 			known = "" // that may not be where it is mounted
 		}
 		e.File, err = c.describe(fd, known)
-	} else if err == unix.ENOENT {
+	} else if err == unix.ENOENT && !strings.HasPrefix(e.File.Path, "/proc/") { // where nothing can be made
 		err = nil
 	}
 	if err != nil {

@@ -63,6 +63,8 @@ type Path struct {
 	Name string
 	// Resolve holds openat2's RESOLVE_ flags.
 	Resolve uint64
+	// Linked says that it is known to have a link in it, which saves an attempt.
+	Linked bool
 }
 
 const pinFlags = unix.O_PATH | unix.O_CLOEXEC
@@ -100,7 +102,10 @@ func (c *Caller) byKernel(p Path, follow bool) (file File, settled bool, err err
 		how.Flags |= unix.O_NOFOLLOW
 	}
 	open := raw.New(unix.SYS_OPENAT2, raw.Int(dir), raw.String(p.Name), raw.Pointer(&how), raw.Int(unix.SizeofOpenHow))
-	fd, err := c.Do(open)
+	fd, err := -1, error(unix.ELOOP)
+	if !p.Linked {
+		fd, err = c.Do(open)
+	}
 	known := ""
 	if err == nil && anchored && !strings.Contains(p.Name, "/..") {
 		known = path.Clean(p.Name)
@@ -118,6 +123,21 @@ func (c *Caller) byKernel(p Path, follow bool) (file File, settled bool, err err
 		return File{}, false, nil // it may be the caller's own directory in /proc
 	}
 	return File{}, err != unix.ELOOP && err != unix.EXDEV, err
+}
+
+// Plain reports whether p is its own real path unless there is a link in it.
+func (c *Caller) Plain(p Path) bool {
+	return !c.Rooted && p.Resolve == 0 && path.IsAbs(p.Name) && path.Clean(p.Name) == p.Name
+}
+
+// OpenPlain opens a plain path for real, and fails if there is a link in it.
+func (c *Caller) OpenPlain(name string, flags int) (File, error) {
+	how := unix.OpenHow{Flags: uint64(flags | unix.O_NOCTTY | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := c.Do(raw.New(unix.SYS_OPENAT2, raw.Int(unix.AT_FDCWD), raw.String(name), raw.Pointer(&how), raw.Int(unix.SizeofOpenHow)))
+	if err != nil {
+		return File{}, err
+	}
+	return c.describe(fd, name)
 }
 
 // Descriptor returns the file of one of the caller's descriptors, or its
