@@ -42,6 +42,7 @@ fuzz: $(LIB)/libseccomp.a
 bench: build
 	@deploy/setup test
 	go run ./test/bench $(ROWS)
+	$(if $(ROWS),,go test -run '^$$' -bench . ./policy/... ./audit ./supervisor/config ./supervisor/program)
 
 install: build
 	install -D bin/guard $(DESTDIR)$(PREFIX)/bin/guard

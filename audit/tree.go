@@ -47,6 +47,9 @@ func (l Log) Tree(failed func(error)) (roots []*Node) {
 		}
 		key := repeat{node, e.Record}
 		key.record.PID, key.record.PPID = 0, 0
+		if e.Quiet {
+			key.record.Path = "" // ps tries every process
+		}
 		if refusals[key] == nil {
 			refusals[key] = &Refusal{Entry: e}
 			node.Refusals = append(node.Refusals, refusals[key])

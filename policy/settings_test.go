@@ -9,11 +9,11 @@ import (
 	"pgregory.net/rapid"
 )
 
-func replace(p *Policy, file, old, new string) Decision {
+func replace(p *Policy, file, before, after string) Decision {
 	file = p.Expand(file)
 	a := Action{Op: Write, Path: file}
 	if p.Inspects(file) {
-		a.Change = &Change{[]byte(old), []byte(new)}
+		a.Change = &Change{[]byte(before), []byte(after)}
 	}
 	return p.Decide(a).Decision
 }

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -74,4 +75,54 @@ func TestClaudeIsGated(t *testing.T) {
 			b.Error("reading .env should ask")
 		}
 	})
+}
+
+// TestClaudeHousekeeping: what the client does by itself raises no question.
+func TestClaudeHousekeeping(t *testing.T) {
+	for _, profile := range []string{"ops", "strict"} {
+		t.Run(profile, func(t *testing.T) {
+			each(t, backends, func(b *box) {
+				b.setUp(repository + "echo text >file")
+				b.flags = []string{"--profile", profile}
+				results, r := b.converse([]harness.ToolUse{harness.Bash("cat file"), {Name: "Grep", Input: map[string]string{"pattern": "text"}}})
+				if b.clean(r, "All done.\n"); results[0].Text != "text" || results[1].IsError || len(b.log("--decision", "ask")) > 0 {
+					b.Errorf("%+v\n%s", results, b.outside("guard", "log", "--refused"))
+				}
+			})
+		})
+	}
+}
+
+// TestClaudeFullScreen drives the interactive client through a refusal and a suspension.
+func TestClaudeFullScreen(t *testing.T) {
+	for _, profile := range []string{"default", "ops", "strict"} {
+		t.Run(profile, func(t *testing.T) {
+			each(t, backends[:2], func(b *box) {
+				claude, err := b.InstallClaude()
+				b.must(err)
+				b.setUp(repository)
+				b.flags = []string{"--profile", profile}
+				b.write(".claude.json", fmt.Sprintf(`{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":[%q]},"projects":{%q:{"hasTrustDialogAccepted":true}}}`,
+					harness.DummyKey[len(harness.DummyKey)-20:], b.Workspace))
+				b.Env = append(b.Env, "PS1="+prompt, "TERM=xterm")
+				term := b.onTerminal(b.Converse([]harness.ToolUse{harness.Bash("cat ~/.ssh/id_ed25519")}, interactive...))
+				term.launch(append([]string{claude}, harness.ClaudeArgs[2:]...)...)
+				term.expect("❯")
+				term.press("go")
+				term.expect("go")
+				term.press("\r")
+				term.expect("done.")
+				term.press("\x1a")
+				term.expect("Stopped")
+				term.press("fg\r")
+				term.expect("❯")
+				term.press("/exit")
+				term.expect("exit")
+				term.press("\r")
+				if summary := term.expect("; session"); !strings.HasSuffix(summary, " 1 refusal") || len(b.log("--decision", "ask")) > 0 {
+					b.Error(b.outside("guard", "log", "--refused"))
+				}
+			})
+		})
+	}
 }

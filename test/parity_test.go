@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -121,7 +122,7 @@ func (d draw) call() string {
 // perform makes the calls in a new arena, and returns their results and what is left.
 func perform(t *testing.T, mode harness.Mode, calls []string) []string {
 	b := newBox(t, mode)
-	defer b.Home.Remove()
+	defer b.Remove()
 	b.flags = []string{"--workspace", b.Workspace}
 	b.setUp("mkdir -p ../" + arena + "; cd ../" + arena + "\n" + furniture)
 	argv := []string{"sys"}
@@ -131,7 +132,7 @@ func perform(t *testing.T, mode harness.Mode, calls []string) []string {
 	cmd := b.Command(b.argv(argv...)...)
 	cmd.Dir = b.path(arena)
 	r := b.wait(b.start(cmd))
-	lines := append(strings.Split(r.stdout, "\n")[2:], r.refusals()...)
+	lines := slices.Concat(strings.Split(r.stdout, "\n")[2:], r.refusals())
 	_ = filepath.WalkDir(b.Workspace, func(path string, entry fs.DirEntry, _ error) error {
 		info, err := entry.Info()
 		b.must(err)

@@ -3,6 +3,7 @@ package test
 import (
 	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -25,14 +26,20 @@ type terminal struct {
 
 const prompt = "READY> "
 
+var interactive = []string{"bash", "--norc", "--noediting", "-i"}
+
 func (b *box) terminal() *terminal {
+	b.Env = append(b.Env, "PS1="+prompt, "TERM=dumb")
+	return b.onTerminal(b.Command(interactive...))
+}
+
+func (b *box) onTerminal(cmd *exec.Cmd) *terminal {
 	master, slave, err := pty.Open()
 	b.must(err)
 	defer slave.Close()
 	b.Cleanup(func() { master.Close() })
 	b.must(slave.Chown(b.UID, -1))
-	b.Env = append(b.Env, "PS1="+prompt, "TERM=dumb")
-	cmd := b.Command("bash", "--norc", "--noediting", "-i")
+	b.must(pty.Setsize(master, &pty.Winsize{Cols: 120, Rows: 40}))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = slave, slave, slave, true
 	b.start(cmd)
 	t := &terminal{box: b, master: master}

@@ -139,8 +139,8 @@ func anchorGlob(glob string) (anchored string, err error) {
 	default:
 		return base + "/" + glob, nil
 	}
-	if real, err := filepath.EvalSymlinks(base); err == nil {
-		base = real
+	if resolved, err := filepath.EvalSymlinks(base); err == nil {
+		base = resolved
 	}
 	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`).Replace(base)
 	return filepath.Join(literal, glob), err

@@ -19,7 +19,7 @@ import (
 // session's own workspace, labels and times.
 func replay(l audit.Log, options config.Options, visit func(*policy.Policy, *audit.Entry, policy.Action, policy.Verdict) error) error {
 	var now time.Time
-	options.Now = func() time.Time { return now.Local() }
+	options.Now = func() time.Time { return now.Local() } //nolint:gocritic // now changes
 	var c *config.Config
 	var actions *program.Replay
 	for e, err := range l.Entries() {

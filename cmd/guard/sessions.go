@@ -88,7 +88,7 @@ func completeSession(_ *cobra.Command, _ []string, typed string) (ids []cobra.Co
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	if len(logs) > 0 && strings.HasPrefix(audit.Last, typed) {
+	if len(logs) > 0 && strings.HasPrefix(audit.Last, typed) { //nolint:gocritic // it completes a prefix of the constant
 		ids = append(ids, audit.Last)
 	}
 	for _, l := range slices.Backward(logs) {

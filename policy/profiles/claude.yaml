@@ -48,7 +48,11 @@ rules:
   - id: claude-probes
     priority: 890
     action: allow
-    match: {role: command, under: *claude, commands: [gsettings get, rg, uname, which, ps]}
+    match: {role: command, under: *claude, commands: [gsettings get, dpkg -S, rpm -qf, pacman -Qo, rg, uname, which, ps]}
+  - id: claude-probe-caches
+    priority: 890
+    action: allow
+    match: {ops: [read, write], under: *claude, commands: gsettings, paths: ["${XDG_CACHE_HOME}/dconf/**", "${XDG_RUNTIME_DIR}/dconf/**"]}
   - id: claude-git
     priority: 890
     action: allow

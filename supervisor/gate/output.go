@@ -40,11 +40,15 @@ func (g *Gate) watchOutput(caller *resolve.Caller, p *process) {
 		return
 	}
 	file, err := caller.Descriptor(unix.Stdout)
+	if err != nil {
+		return
+	}
 	defer file.Close()
-	if err == nil && file.Process == 0 {
-		if open, err := caller.Read(&file); err == nil {
-			p.output = &output{file: open, id: file.ID, start: file.Size}
-		}
+	if !file.Is(unix.S_IFREG) || file.Process != 0 {
+		return
+	}
+	if open, err := caller.Read(&file); err == nil {
+		p.output = &output{file: open, id: file.ID, start: file.Size}
 	}
 }
 

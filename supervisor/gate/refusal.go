@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path"
 	"strings"
 	"sync"
 	"time"
@@ -26,7 +27,11 @@ const maxSubject = 300
 
 func (r *refusal) subject() string {
 	if p := r.record.Program; p != nil {
-		return cmp.Or(audit.MaskLine(p.Line), audit.Quote(audit.Mask(p.Argv)))
+		command := cmp.Or(audit.MaskLine(p.Line), audit.Quote(audit.Mask(p.Argv)))
+		if p.Line == "" && (len(p.Argv) == 0 || !strings.Contains(path.Base(p.Exe), path.Base(p.Argv[0]))) {
+			return p.Exe + " as " + command
+		}
+		return command
 	}
 	if r.record.Event == audit.Syscall {
 		return strings.TrimSpace(r.record.Syscall + " " + r.record.Path)

@@ -121,10 +121,10 @@ func (t *thread) successor(tid int) *thread {
 	return next
 }
 
-func (t *tree) add(new *thread) {
+func (t *tree) add(born *thread) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.threads[new.tid] = new
+	t.threads[born.tid] = born
 }
 
 // Spawned notes a new thread or process, made by clone with flags.

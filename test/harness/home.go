@@ -114,9 +114,12 @@ func (h *Home) Command(argv ...string) *exec.Cmd {
 // Isolate puts cmd in new namespaces, still as the user. It starts with caps
 // there, for setting them up.
 func (h *Home) Isolate(cmd *exec.Cmd, namespaces uintptr, caps ...uintptr) {
+	const inside = 1000 // programs take nobody for an id that has no mapping
 	attr := cmd.SysProcAttr
 	attr.Cloneflags, attr.AmbientCaps = syscall.CLONE_NEWUSER|namespaces, caps
-	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: h.UID, HostID: h.UID, Size: 1}}
-	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: h.GID, HostID: h.GID, Size: 1}}
-	attr.GidMappingsEnableSetgroups = attr.Credential != nil
+	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: inside, HostID: h.UID, Size: 1}}
+	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: inside, HostID: h.GID, Size: 1}}
+	if attr.Credential != nil {
+		attr.Credential, attr.GidMappingsEnableSetgroups = &syscall.Credential{Uid: inside, Gid: inside}, true
+	}
 }

@@ -1,0 +1,134 @@
+package trial
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"guard/audit"
+	"guard/seccomp"
+	"guard/supervisor"
+	"guard/supervisor/config"
+	"guard/supervisor/gate"
+	"guard/supervisor/resolve"
+)
+
+// Status is how a check went.
+type Status string
+
+// The statuses.
+const (
+	OK      Status = "ok"
+	Limited Status = "limited" // guard works without it
+	Failed  Status = "failed"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	Check  string `json:"check"`
+	Status Status `json:"status"`
+	// Advice says what is wrong and what to do.
+	Advice string `json:"advice,omitempty"`
+}
+
+func finding(check string, otherwise Status, err error, advice string) Finding {
+	if err == nil {
+		return Finding{Check: check, Status: OK}
+	}
+	return Finding{check, otherwise, strings.TrimSuffix(err.Error()+"; "+advice, "; ")}
+}
+
+func unless(present bool, lack string) error {
+	if present {
+		return nil
+	}
+	return errors.New(lack)
+}
+
+// Doctor tries each thing that a session needs.
+func Doctor() []Finding {
+	if gate.InSession() {
+		return []Finding{{"outside a session", Failed, "sessions do not nest; run guard doctor from an ordinary shell"}}
+	}
+	features := seccomp.Probe()
+	_, paths := resolve.Open()
+	_, policy := config.Load(config.Options{})
+	findings := []Finding{
+		finding("seccomp filters", Failed, features.Filter, "use a kernel built with CONFIG_SECCOMP_FILTER, or allow seccomp in the container's profile"),
+		finding("seccomp-notify", Limited, features.Notify, "guard uses the slower ptrace backend"),
+	}
+	backends := []supervisor.Backend{supervisor.Ptrace}
+	if features.Notify == nil {
+		backends = slices.Insert(backends, 0, supervisor.Seccomp)
+		findings = append(findings,
+			finding("uninterrupted calls", Limited, unless(features.Killable, "it came with Linux 5.19"), "guard replays the calls that signals interrupt"),
+			finding("fast wake-ups", Limited, unless(features.SyncWakeUp, "they came with Linux 6.6"), "each gated call takes a few times longer"))
+	}
+	findings = append(findings,
+		finding("/proc and openat2", Failed, paths, ""),
+		finding("pidfd_getfd", Limited, tryGetfd(), "bind takes longer; in Docker, --cap-add SYS_PTRACE allows it"),
+		finding("your policy", Failed, policy, ""),
+		finding("your state directory", Failed, tryStateDir(), "set GUARD_STATE_DIR to a directory that you can write"))
+	for _, backend := range backends {
+		findings = append(findings, finding("allow, deny and log on "+string(backend), Failed, round(backend), ""))
+	}
+	return findings
+}
+
+func tryGetfd() error {
+	self, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(self)
+	copied, err := unix.PidfdGetfd(self, self, 0)
+	if err == nil {
+		unix.Close(copied)
+	}
+	return err
+}
+
+// tryStateDir makes nothing: the directory may not exist before the first session.
+func tryStateDir() error {
+	dir, err := config.StateDir()
+	for err == nil {
+		if err = unix.Access(dir+"/.", unix.W_OK|unix.X_OK); err != unix.ENOENT {
+			break
+		}
+		dir, err = filepath.Dir(dir), nil
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", dir, err)
+	}
+	return nil
+}
+
+// round runs a session, and checks its effects and its log.
+func round(backend supervisor.Backend) error {
+	s, err := newScratch()
+	if err != nil {
+		return err
+	}
+	defer s.remove()
+	var out strings.Builder
+	const script = "echo >made; cat ~/.ssh/id_ed25519; n=~/notes.txt; rm $n; exit 0"
+	if err := s.run(&out, "run", "--quiet", "--backend", string(backend), "--policy", "policy.yaml", "--", "sh", "-c", script); err != nil {
+		return fmt.Errorf("%w: %s", err, strings.TrimSpace(out.String()))
+	}
+	exists := func(name string) bool { _, err := os.Stat(s.path(name)); return err == nil }
+	log, err := audit.Find(s.path("state"), audit.Last)
+	if err != nil {
+		return err
+	}
+	info, err := log.Info()
+	return errors.Join(err,
+		unless(exists("project/made"), "an allowed write did not happen"),
+		unless(!strings.Contains(out.String(), fakeKey), "a denied read went through"),
+		unless(exists("notes.txt"), "a denied exec went through"),
+		unless(info.Summary.Refusals == 2, "the refusals are not in the log"))
+}

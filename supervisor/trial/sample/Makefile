@@ -1,0 +1,2 @@
+tidy: tidy.c
+	cc -o tidy tidy.c

@@ -1,0 +1,48 @@
+package test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func (b *box) shows(text string, wanted ...string) {
+	b.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			b.Errorf("want %q in:\n%s", want, text)
+		}
+	}
+}
+
+func TestSample(t *testing.T) {
+	b := newBox(t, bare)
+	b.shows(b.outside("guard", "sample"), "cc -o tidy tidy.c  [exit 0", "✗ denied read", "(rule secrets)", "✗ denied exec rm", "2 refusals")
+	if left := b.outside("ls", "-A", ".", ".."); left != ".:\n\n..:\n.ssh\nproj\n" {
+		t.Errorf("left behind: %s", left)
+	}
+}
+
+func TestDoctor(t *testing.T) {
+	b := newBox(t, bare)
+	b.shows(b.outside("guard", "doctor", "--json"), `{"check":"allow, deny and log on seccomp","status":"ok"}`, `{"check":"allow, deny and log on ptrace","status":"ok"}`)
+	b.shows(b.outside("outer", "listen", "guard", "doctor"), "limited  seccomp-notify: seccomp-notify is taken by another listener")
+
+	b.write(".config/guard/policy.yaml", "rule: []\n")
+	r := b.run("outer", fmt.Sprint(unix.SYS_PTRACE), "guard", "doctor")
+	if b.shows(r.stdout, "ptrace_scope", "policy.yaml:1"); r.status != 1 {
+		t.Error(r)
+	}
+}
+
+func TestVersionAndCompletion(t *testing.T) {
+	b := newBox(t, bare)
+	b.shows(b.outside("guard", "--version"), "guard version ")
+	b.shows(b.outside("guard", "__complete", "run", "--backend", ""), "ptrace\n")
+	b.outside("sh", "-c", "guard completion bash | bash -n")
+	if libraries := b.outside("ldd", b.Path("guard")); strings.Contains(libraries, "seccomp") {
+		t.Errorf("libseccomp should be linked statically: %s", libraries)
+	}
+}
