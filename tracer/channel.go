@@ -66,6 +66,10 @@ func (t *table) drop() {
 	}
 }
 
+// redZone is the space below the stack pointer that a function may be using.
+// arm64's ABI has none, but Go keeps a frame pointer there.
+const redZone = 128
+
 // scratch returns an address below the thread's stack, where a signal's frame
 // would go.
 func (s *Stop) scratch() (uint64, error) {

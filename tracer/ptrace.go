@@ -26,10 +26,6 @@ func registerSet[T any](request, tid int, set uintptr, value *T) error {
 	return transfer(request, tid, set, &unix.Iovec{Base: (*byte)(unsafe.Pointer(value)), Len: uint64(unsafe.Sizeof(*value))})
 }
 
-func (r *registers) get(tid int) error {
-	return registerSet(unix.PTRACE_GETREGSET, tid, unix.NT_PRSTATUS, &r.PtraceRegs)
-}
-
 // Syscall is a system call as its caller made it.
 type Syscall struct {
 	Arch uint32

@@ -4,12 +4,13 @@ import "golang.org/x/sys/unix"
 
 var legacyImpatient = []int{unix.SYS_EPOLL_WAIT}
 
-// redZone is the space below the stack pointer that a function may be using.
-const redZone = 128
-
 const syscallLength = 2
 
 type registers struct{ unix.PtraceRegs }
+
+func (r *registers) get(tid int) error {
+	return registerSet(unix.PTRACE_GETREGSET, tid, unix.NT_PRSTATUS, &r.PtraceRegs)
+}
 
 func (r *registers) set(tid int) error {
 	return registerSet(unix.PTRACE_SETREGSET, tid, unix.NT_PRSTATUS, &r.PtraceRegs)
@@ -45,7 +46,7 @@ func (r *registers) interrupted(int) (call Syscall, errno unix.Errno) {
 }
 
 // settle makes the registers those of a thread just after the call instruction.
-func (r *registers) settle(int, bool) {}
+func (r *registers) settle(bool) {}
 
 // replace turns the call that is being entered into another.
 func (r *registers) replace(nr int, args []uint64) {

@@ -17,17 +17,15 @@ var impatient = append([]int{
 
 // signalled delivers a signal, and hides from the program any interruption
 // that it would not have felt without guard.
-func (t *Tracer) signalled(tid int, sig unix.Signal) {
+func (t *Tracer) signalled(tid int, task *task, sig unix.Signal) {
 	t.observer.Signalled(tid, sig, func() int { return sender(tid) })
 	var regs registers
 	if regs.get(tid) == nil {
-		switch call, errno := regs.interrupted(tid); {
+		switch call, errno := task.restart.interrupted(tid, &regs); {
 		case errno == RestartSys && t.observer.Interrupted(tid, call):
-			regs.restart(call.Nr, -int64(RestartAlways))
-			_ = regs.set(tid)
+			task.restart.arrange(tid, &regs, call, RestartAlways)
 		case errno == unix.EINTR && slices.Contains(impatient, call.Nr):
-			regs.restart(call.Nr, -int64(restartUnhandled))
-			_ = regs.set(tid)
+			task.restart.arrange(tid, &regs, call, restartUnhandled)
 		}
 	}
 	t.resume(tid, sig)

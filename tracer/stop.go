@@ -58,8 +58,10 @@ func (s *Stop) Return(result int64) {
 	}
 	regs := *s.saved
 	restart := result == -int64(RestartSys) || result == -int64(RestartAlways)
-	if s.entering && (restart || s.tracer.mode == AllCalls) {
-		// A filter that runs after this stop could overwrite the result.
+	if restart || s.entering && s.tracer.mode == AllCalls {
+		// Go to the exit of an empty call with the program's arguments. A filter that
+		// runs after the entry could overwrite the result, and arm64 restarts with
+		// the first argument of the last call entered.
 		if _, _ = s.Inject(noCall); s.gone {
 			return
 		}
@@ -129,7 +131,7 @@ func (s *Stop) save() error {
 	if s.saved == nil && !s.lost() {
 		s.saved = new(registers)
 		s.gone = s.saved.get(s.TID) != nil
-		s.saved.settle(s.TID, s.entering)
+		s.saved.settle(s.entering)
 	}
 	if s.lost() {
 		return unix.ESRCH

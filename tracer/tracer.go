@@ -59,8 +59,9 @@ type Tracer struct {
 }
 
 type task struct {
-	files *table
-	hold  chan<- *Stop // wants the next stop
+	restart restarter
+	files   *table
+	hold    chan<- *Stop // wants the next stop
 }
 
 type event struct {
@@ -149,26 +150,30 @@ func (t *Tracer) handle(e event) {
 		t.execed(e.tid)
 	case !known:
 		t.early.add(t, e)
+	case e.status.StopSignal() == syscallStop && t.mode != AllCalls:
+		task.restart.cancel()
+		t.resume(e.tid, 0)
 	case e.kind() == unix.PTRACE_EVENT_SECCOMP, e.status.StopSignal() == syscallStop:
+		task.restart.cancel()
 		t.trapped(e.tid, task)
 	case e.kind() == unix.PTRACE_EVENT_STOP:
 		t.paused(e, task)
 	case e.kind() != 0:
 		t.spawned(e.tid, task)
 	default:
-		t.signalled(e.tid, e.status.StopSignal())
+		t.signalled(e.tid, task, e.status.StopSignal())
 	}
 }
 
 // resume lets tid run on. Like every request, it fails only for a task that
 // has been killed, whose exit is the next event.
 func (t *Tracer) resume(tid int, sig unix.Signal) {
-	request := unix.PTRACE_CONT
-	if t.mode == AllCalls {
+	task, request := t.tasks[tid], unix.PTRACE_CONT
+	if t.mode == AllCalls || task != nil && task.restart.pending() {
 		request = unix.PTRACE_SYSCALL
 	}
 	_ = ptrace(request, tid, 0, uintptr(sig))
-	if task := t.tasks[tid]; task != nil && task.hold != nil {
+	if task != nil && task.hold != nil {
 		_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0, 0) // any stop cancels the earlier request
 	}
 }
@@ -227,8 +232,10 @@ func (t *Tracer) trapped(tid int, task *task) {
 
 // paused handles a task's first stop, a requested one, and job control.
 func (t *Tracer) paused(e event, task *task) {
+	task.restart.paused(e.tid)
 	switch sig := e.status.StopSignal(); {
 	case task.hold != nil:
+		task.restart.cancel()
 		task.hold <- &Stop{TID: e.tid, tracer: t, task: task, suspended: sig != unix.SIGTRAP}
 		task.hold = nil
 	case sig != unix.SIGTRAP:
