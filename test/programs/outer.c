@@ -1,13 +1,15 @@
 // outer runs a program as some runtimes do.
 //
-//	outer listen PROGRAM...    under a notify listener that continues every openat
-//	outer NR,NR... PROGRAM...  with those system calls refused
+//	outer listen PROGRAM...         under a notify listener that continues every openat
+//	outer interruptible PROGRAM...  without WAIT_KILLABLE_RECV, as before Linux 5.19
+//	outer NR,NR... PROGRAM...       with those system calls refused
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,14 +19,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static int filter(int nr, unsigned action, unsigned flags) {
+// filter takes action on call nr, where its second argument has all of bits set.
+static int filter(int nr, unsigned bits, unsigned action, unsigned flags) {
 	struct sock_filter code[] = {
 	    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-	    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nr, 0, 1),
+	    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nr, 0, 4),
+	    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+	    BPF_STMT(BPF_ALU | BPF_AND | BPF_K, bits),
+	    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, bits, 0, 1),
 	    BPF_STMT(BPF_RET | BPF_K, action),
 	    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
-	int result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &(struct sock_fprog){4, code});
+	int result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &(struct sock_fprog){sizeof code / sizeof *code, code});
 	if (result < 0) {
 		perror("outer: seccomp");
 		exit(99);
@@ -56,11 +62,14 @@ static void serve(int listener) {
 int main(int argc, char **argv) {
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	if (strcmp(argv[1], "listen") == 0) {
-		serve(filter(SYS_openat, SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER));
+		serve(filter(SYS_openat, 0, SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER));
 		wait(NULL);
+	} else if (strcmp(argv[1], "interruptible") == 0) {
+		const unsigned wait_killable_recv = 1 << 5; // older headers lack it
+		filter(SYS_seccomp, wait_killable_recv, SECCOMP_RET_ERRNO | EINVAL, 0);
 	} else {
 		for (char *nr = strtok(argv[1], ","); nr; nr = strtok(NULL, ","))
-			filter(atoi(nr), SECCOMP_RET_ERRNO | EPERM, 0);
+			filter(atoi(nr), 0, SECCOMP_RET_ERRNO | EPERM, 0);
 	}
 	execvp(argv[2], argv + 2);
 	perror(argv[2]);
