@@ -49,6 +49,10 @@ rules:
     priority: 890
     action: allow
     match: {role: command, under: *claude, commands: [gsettings get, dpkg -S, rpm -qf, pacman -Qo, rg, uname, which, ps]}
+  - id: claude-package-probe
+    priority: 890
+    action: allow
+    match: {under: dpkg -S, commands: dpkg-query --search}
   - id: claude-probe-caches
     priority: 890
     action: allow
