@@ -7,6 +7,12 @@
 // It imports nothing else of guard, and does no work at start-up.
 package audit
 
+import (
+	"cmp"
+	"net"
+	"strconv"
+)
+
 // Event says what a record is about.
 type Event string
 
@@ -106,6 +112,9 @@ type Record struct {
 	Program   *Program  // exec only, allowed or refused
 
 	Path, Target, Syscall string
+	// Where a connect or listen goes. A Unix socket is in Path.
+	Host, Address string
+	Port          int
 
 	Decision           Decision
 	Outcome            Outcome
@@ -119,4 +128,14 @@ type Record struct {
 // Refused reports whether the operation was kept from happening.
 func (r *Record) Refused() bool {
 	return r.Decision == Deny || r.Decision == Ask && r.Outcome != Approved
+}
+
+// Endpoint names the peer as people write it: example.org:443, [::1]:80, or
+// example.org for a look-up. It is empty where there is no host or address.
+func (r *Record) Endpoint() string {
+	host := cmp.Or(r.Host, r.Address)
+	if host == "" || r.Port == 0 {
+		return host
+	}
+	return net.JoinHostPort(host, strconv.Itoa(r.Port))
 }

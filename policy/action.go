@@ -4,7 +4,10 @@
 // It may import only the packages beneath it.
 package policy
 
-import "strconv"
+import (
+	"net/netip"
+	"strconv"
+)
 
 // Op is a kind of operation.
 type Op uint8
@@ -45,12 +48,25 @@ type Action struct {
 	// Program is who acts; for Exec, the new program.
 	Program *Program
 	// Path is real and absolute. It is empty for Signal and Debug, and not
-	// used for Exec.
+	// used for Exec. For Connect it is a Unix socket, "@name" if abstract.
 	Path string
+	// Host is the name that a Connect goes to, in lower case with no trailing
+	// dot, or empty if none is known.
+	Host string
+	// Address is unmapped. It is invalid for a look-up of a name, and for a
+	// name that a proxy resolves.
+	Address netip.Addr
+	Port    uint16
+	// Lookup says that this is a DNS query for Host, or a reverse one for
+	// Address. The port is not known yet, so an allow hits if it would for some
+	// port, and a deny or ask that has ports does not hit.
+	Lookup bool
+	// Own says that the peer is a server of the tree itself.
+	Own bool
 	// Beneath says that a symbolic link is being put at Path, so whatever may
 	// lie beneath Path is written too.
 	Beneath bool
-	// Trial says that the file action is only being considered. Rules with a
+	// Trial says that the action is only being considered. Rules with a
 	// rate neither count it nor hit.
 	Trial bool
 	// Metadata says that only mode, owner, times or attributes change.
@@ -99,7 +115,10 @@ type Verdict struct {
 	// admin's approval.
 	Force, Admin bool
 	// WholeLine says that a shell is refused for what its -c line holds.
-	WholeLine    bool
+	WholeLine bool
+	// RunsPrograms says that the socket can run programs outside the tree, so
+	// it must never be approved for always.
+	RunsPrograms bool
 	Rule, Reason string
 	// Tier is R0 to R3 for an exec, else empty.
 	Tier string
