@@ -20,7 +20,6 @@ import (
 
 	"guard/audit"
 	"guard/policy"
-	"guard/supervisor/network"
 	"guard/supervisor/program"
 	"guard/supervisor/resolve"
 )
@@ -64,7 +63,6 @@ type Config struct {
 	Policy    *policy.Policy
 	Log       *audit.Writer
 	Resolver  *resolve.Resolver
-	Network   *network.Network
 	Workspace string
 	// Handover says whether the backend can give a process to a debugger.
 	Handover bool
@@ -80,13 +78,11 @@ type Gate struct {
 	identifier *program.Identifier
 	programs   atomic.Uint64 // the last audit.ProgramID
 
-	tree  tree
-	names names
-	// made holds the terminals and socket files that are the tree's own.
-	made    pins
-	sockets sockets
-	tally   tally
-	hashing sync.WaitGroup
+	tree      tree
+	names     names
+	terminals terminals
+	tally     tally
+	hashing   sync.WaitGroup
 	// writing is held, shared, while guard has a copy of a file that it opened
 	// for writing. An exec of that file would meanwhile fail with ETXTBSY.
 	writing sync.RWMutex
@@ -99,7 +95,7 @@ func New(config Config, pid int) *Gate {
 	g.names.umask = unix.Umask(0)
 	unix.Umask(g.names.umask)
 	g.tree.plant(pid, g.names.umask)
-	g.addStandardTerminals()
+	g.terminals.addStandard()
 	return g
 }
 
@@ -125,7 +121,6 @@ func (g *Gate) Handle(tid int, s Syscall, native bool, backend Backend) {
 		return
 	}
 	t.waiting.Store(false)
-	t.blocking.Store(nil)
 	c := &call{Gate: g, Syscall: s, backend: backend, thread: t, actor: t.process.program.Load(), entry: &foreignEntry}
 	if native {
 		c.entry = g.table.find(&s)
