@@ -150,10 +150,12 @@ func TestLeftovers(t *testing.T) {
 
 // TestSignalsArriveOnce signals guard alone, and then its whole group.
 func TestSignalsArriveOnce(t *testing.T) {
-	const counter = `import os, signal, sys, time
+	const counter = `import os, select, signal, time
 signal.signal(signal.SIGTERM, lambda *_: os.write(1, b'term\n'))
 signal.signal(signal.SIGHUP, lambda *_: os.write(1, b'hup\n'))
-os.write(1, b'ready\n'); sys.stdin.read(); time.sleep(0.3)`
+os.write(1, b'ready\n')
+while not select.select([0], [], [], 0.05)[0]: pass # Python defers a handler that lands just before a wait
+time.sleep(0.3)`
 	each(t, allModes, func(b *box) {
 		cmd := b.Command(b.argv("python3", "-c", counter)...)
 		in, err := cmd.StdinPipe()
