@@ -51,7 +51,7 @@ func fork(path string, argv []string, id string, p *plan) (*launch, error) {
 
 	flags := uintptr(unix.SIGCHLD | unix.CLONE_FILES)
 	if p.backend == Ptrace {
-		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 		if err != nil {
 			return nil, fmt.Errorf("make a socket pair: %w", err)
 		}

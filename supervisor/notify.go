@@ -24,7 +24,13 @@ func (s *session) serve(listener seccomp.Listener) {
 		Listener: listener, Workers: int32(workers), SyncWakeUp: s.plan.features.SyncWakeUp, Fail: s.fail,
 		Prepare: func() { raw.SetMask(raw.All) },
 		Handle: func(n *seccomp.Notification) {
-			call := &notified{tracer: s.tracer, listener: listener, id: n.ID, tid: int(n.TID), Syscall: gate.Syscall{Nr: int(n.Nr), Args: n.Args}}
+			call := &notified{session: s, listener: listener, id: n.ID, tid: int(n.TID), Syscall: gate.Syscall{Nr: int(n.Nr), Args: n.Args}}
+			if call.Nr == unix.SYS_SENDMSG {
+				if _, ours := s.injected.Load(call.tid); ours {
+					call.Continue()
+					return
+				}
+			}
 			s.gate.Handle(call.tid, call.Syscall, seccomp.Native(n.Arch, call.Nr), call)
 		},
 	}
@@ -35,11 +41,13 @@ func (s *session) serve(listener seccomp.Listener) {
 // that only its own thread can do, it is turned into a ptrace stop.
 type notified struct {
 	gate.Syscall
-	tracer   *tracer.Tracer
+	*session
 	listener seccomp.Listener
 	id       uint64
 	tid      int
 	stop     *tracer.Stop
+	// channel is lent to the caller for as long as it is stopped.
+	channel *tracer.Channel
 }
 
 func (n *notified) Valid() bool { return n.stop != nil || n.listener.Valid(n.id) }
@@ -48,11 +56,21 @@ func (n *notified) Continue() { _ = n.listener.Continue(n.id) } // if lost, it i
 
 func (n *notified) Return(result int64) error {
 	if n.stop != nil {
-		n.tracer.Do(func() { n.stop.Return(result) })
+		n.tracer.Do(func() {
+			if n.channel != nil {
+				_, _ = n.stop.Inject(unix.SYS_CLOSE, uint64(n.channel.Tracee))
+			}
+			n.stop.Return(result)
+		})
+		if n.channel != nil {
+			unix.Close(n.channel.Guard)
+		}
 		return nil
 	}
 	return n.listener.Return(n.id, result)
 }
+
+func (n *notified) Stop() { _ = n.hold(tracer.RestartAlways) } // if it has left, Return says so
 
 var errLeft = errors.New("the caller could not be stopped in its call")
 
@@ -96,7 +114,9 @@ func (n *notified) Give(fd int, how gate.Gift) error {
 func (n *notified) Interrupt() {
 	// The stop makes sure that the kernel looks at signals, and so never shows the
 	// program this result.
-	if n.hold(tracer.RestartSys) == nil {
+	if n.stop != nil {
+		_ = n.Return(-int64(tracer.RestartSys))
+	} else if n.hold(tracer.RestartSys) == nil {
 		n.tracer.Do(n.stop.Continue)
 	} else {
 		_ = n.Return(-int64(unix.EINTR))
@@ -104,27 +124,37 @@ func (n *notified) Interrupt() {
 }
 
 func (n *notified) Take(fd int) (taken int, err error) {
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return -1, err
+	if n.channel == nil {
+		if err := n.lendChannel(); err != nil {
+			return -1, err
+		}
 	}
-	defer unix.Close(ends[0])
+	if fd == n.channel.Tracee { // so that number was free
+		return -1, unix.EBADF
+	}
+	n.injected.Store(n.tid, true)
+	defer n.injected.Delete(n.tid)
+	taken, err = -1, unix.ESRCH
+	n.tracer.Do(func() { taken, err = n.stop.TakeBy(*n.channel, fd) })
+	return taken, err
+}
+
+func (n *notified) lendChannel() error {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
 	defer unix.Close(ends[1])
 	number, err := n.listener.Give(n.id, ends[1], true, false)
 	if err == nil {
 		err = n.hold(tracer.RestartAlways)
 	}
 	if err != nil {
-		return -1, err
+		unix.Close(ends[0])
+		return err
 	}
-	taken, err = -1, unix.EBADF
-	n.tracer.Do(func() {
-		if number != fd { // else fd was free
-			taken, err = n.stop.TakeBy(tracer.Channel{Guard: ends[0], Tracee: number}, fd)
-		}
-		_, _ = n.stop.Inject(unix.SYS_CLOSE, uint64(number))
-	})
-	return taken, err
+	n.channel = &tracer.Channel{Guard: ends[0], Tracee: number}
+	return nil
 }
 
 func (n *notified) Release(tid int, done func()) error {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"guard/policy"
 	"guard/supervisor/config"
 	"guard/supervisor/gate"
+	"guard/supervisor/network"
 	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
 	"guard/tracer"
@@ -58,6 +60,9 @@ type session struct {
 	gate    *gate.Gate
 	tracer  *tracer.Tracer
 	job     *job
+
+	// injected holds the threads that are making a call of guard's.
+	injected sync.Map
 
 	first   *launch
 	ended   bool
@@ -130,8 +135,11 @@ func (s *session) supervise(path, id string) error {
 	if s.first, err = fork(path, s.options.Argv, id, &s.plan); err != nil {
 		return err
 	}
+	services := network.New(os.Environ())
+	defer services.Close()
 	s.gate = gate.New(gate.Config{
-		Policy: s.config.Policy, Log: s.log, Resolver: resolver,
+		Network: services,
+		Policy:  s.config.Policy, Log: s.log, Resolver: resolver,
 		Workspace: s.config.Workspace, Handover: s.plan.backend == Seccomp,
 		Interruptible: s.plan.backend == Seccomp && !s.plan.features.Killable,
 	}, s.first.PID)

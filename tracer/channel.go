@@ -112,7 +112,7 @@ func (s *Stop) newChannel() (Channel, error) {
 	if err != nil {
 		return Channel{}, err
 	}
-	if _, err := s.Inject(unix.SYS_SOCKETPAIR, unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0, address); err != nil {
+	if _, err := s.Inject(unix.SYS_SOCKETPAIR, unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0, address); err != nil {
 		return Channel{}, err
 	}
 	var ends [2]int32
@@ -136,7 +136,7 @@ func (s *Stop) receive(c Channel, fd int, closeOnExec bool) (int, error) {
 	if err := memory(unix.ProcessVMWritev, s.TID, address, m); err != nil {
 		return -1, err
 	}
-	if err := unix.Sendmsg(c.Guard, []byte{0}, unix.UnixRights(fd), nil, unix.MSG_DONTWAIT); err != nil {
+	if err := unix.Sendmsg(c.Guard, []byte{0}, unix.UnixRights(fd), nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL); err != nil {
 		return -1, err
 	}
 	flags := uint64(unix.MSG_DONTWAIT)
@@ -170,13 +170,18 @@ func (s *Stop) TakeBy(c Channel, fd int) (int, error) {
 	if err := memory(unix.ProcessVMWritev, s.TID, address, newMessage(address, fd, token)); err != nil {
 		return -1, err
 	}
-	if _, err := s.Inject(unix.SYS_SENDMSG, uint64(c.Tracee), address, unix.MSG_DONTWAIT); err != nil {
+	// Should another thread swap in a UDP socket, this flag keeps it from sending.
+	const probeOnly = 0x10
+	if _, err := s.Inject(unix.SYS_SENDMSG, uint64(c.Tracee), address, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL|probeOnly); err != nil {
 		return -1, err
 	}
 	for {
 		var contents [8]byte
 		control := make([]byte, unix.CmsgLen(4))
-		_, n, _, _, err := unix.Recvmsg(c.Guard, contents[:], control, unix.MSG_DONTWAIT|unix.MSG_CMSG_CLOEXEC)
+		size, n, _, _, err := unix.Recvmsg(c.Guard, contents[:], control, unix.MSG_DONTWAIT|unix.MSG_CMSG_CLOEXEC)
+		if err == nil && size+n == 0 {
+			err = unix.EPIPE
+		}
 		if err != nil {
 			return -1, err
 		}

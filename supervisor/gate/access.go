@@ -62,7 +62,7 @@ func (c *call) special(o *opening, file *resolve.File) (*policy.Verdict, error) 
 		return &ownTree, c.permitDebug(file.Process, file.Path)
 	case other && slices.Contains(mapEntries, name) && c.tree.holds(file.Process):
 		return &ownTree, nil
-	case c.terminals.owns(file):
+	case c.ownsTerminal(file):
 		return &ownTerminal, nil
 	case c.holds(o, file):
 		return &heldOpen, nil

@@ -32,7 +32,7 @@ func (c *call) alter(a policy.Action, do func(handle raw.Arg, f *resolve.File) (
 	defer file.Close()
 	a.Op = policy.Write
 	write := c.decide(a, &file)
-	if c.terminals.owns(&file) && file.Device != controllingTerminal {
+	if c.ownsTerminal(&file) && file.Device != controllingTerminal {
 		write.verdict = ownTerminal
 	} else if file.Unnamed && c.holds(&opening{}, &file) {
 		write.verdict = heldOpen

@@ -22,6 +22,7 @@ func (c *call) await(act func() reply) {
 	close(done)
 
 	if r.kind == result && r.value == -int64(unix.EINTR) {
+		c.giveBack()
 		c.backend.Interrupt()
 		return
 	}

@@ -8,58 +8,51 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/policy"
-	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
 )
 
 // bind takes (socket, address, length). Binding to a path makes a file. Guard
 // binds every socket, since another thread could turn any address into a path.
 func bind(c *call) (reply, error) {
-	socket, err := c.take(c.int(0))
+	s, err := c.socket(c.int(0))
 	if err != nil {
 		return reply{}, err
 	}
-	defer unix.Close(socket)
-	domain, err := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_DOMAIN)
+	at, err := c.address(c.args[1], c.int(2))
 	if err != nil {
-		return reply{}, err
-	}
-	const maxAddress = 128
-	if c.int(2) < 0 || c.int(2) > maxAddress {
-		return reply{}, unix.EINVAL
-	}
-	address := make([]byte, c.int(2))
-	if err := c.read(c.args[1], address); err != nil {
 		return reply{}, err
 	}
 	if !c.backend.Valid() {
 		return reply{}, unix.ESRCH
 	}
-	if domain == unix.AF_UNIX && len(address) > 2 && len(address) <= unix.SizeofSockaddrUnix &&
-		binary.NativeEndian.Uint16(address) == unix.AF_UNIX && address[2] != 0 {
-		name, _, _ := bytes.Cut(address[2:], []byte{0})
-		return c.bindPath(socket, string(name))
+	if name, abstract := at.unixName(); s.domain == unix.AF_UNIX && name != "" && !abstract {
+		return c.bindPath(s.fd, name)
 	}
-	if domain == unix.AF_NETLINK && c.bindAsCaller(socket, address) {
+	if s.domain == unix.AF_NETLINK && c.bindAsCaller(s.fd, at) {
 		return reply{effect: true}, nil
 	}
-	return performed(c.caller.Do(bindTo(socket, address)))
-}
-
-func bindTo(socket int, address []byte) raw.Call {
-	return raw.New(unix.SYS_BIND, raw.Int(socket), raw.Slice(address), raw.Int(len(address)))
+	if s.kind == unix.SOCK_DGRAM {
+		// A client binds port 0. A server binds its port, and never calls listen.
+		if local, err := at.internet(); s.internet() && err == nil && local.Port() != 0 {
+			if err := c.permitListen(s, local); err != nil {
+				return reply{}, err
+			}
+		}
+		c.sockets.add(s.inode())
+	}
+	return performed(c.caller.Do(at.call(unix.SYS_BIND, s.fd)))
 }
 
 // bindAsCaller gives a netlink socket the port that the kernel tries first,
 // which is the pid of whoever binds. Some programs count on that.
-func (c *call) bindAsCaller(socket int, address []byte) bool {
+func (c *call) bindAsCaller(socket int, at address) bool {
 	const port = 4
-	if len(address) < unix.SizeofSockaddrNetlink || binary.NativeEndian.Uint32(address[port:]) != 0 {
+	if len(at) < unix.SizeofSockaddrNetlink || binary.NativeEndian.Uint32(at[port:]) != 0 {
 		return false
 	}
-	address = bytes.Clone(address)
-	binary.NativeEndian.PutUint32(address[port:], uint32(c.caller.PID))
-	_, err := c.caller.Do(bindTo(socket, address))
+	at = bytes.Clone(at)
+	binary.NativeEndian.PutUint32(at[port:], uint32(c.caller.PID))
+	_, err := c.caller.Do(at.call(unix.SYS_BIND, socket))
 	return err == nil
 }
 
@@ -93,8 +86,13 @@ func (c *call) bindPath(socket int, name string) (reply, error) {
 		}
 		defer func() { _ = unix.Chdir("/") }()
 	}
-	address := append(binary.NativeEndian.AppendUint16(nil, unix.AF_UNIX), name...)
-	return c.change(bindTo(socket, address), c.decide(policy.Action{Op: policy.Write}, &entry.File))
+	r, err := c.change(unixAddress(name).call(unix.SYS_BIND, socket), c.decide(policy.Action{Op: policy.Write}, &entry.File))
+	if err == nil {
+		if pin, err := unix.Openat(entry.Dir.FD, entry.Name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+			c.made.add(pin)
+		}
+	}
+	return r, err
 }
 
 func leadsTo(dir int, path string, want *resolve.File) bool {

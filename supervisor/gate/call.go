@@ -25,6 +25,10 @@ type call struct {
 
 	firstAddress uint64
 	firstText    string
+	// borrowed holds guard's descriptors that are closed when the call is answered.
+	borrowed []int
+	// stopped: the backend has taken a descriptor, so the call cannot be continued.
+	stopped bool
 }
 
 // int returns an argument that the kernel takes as an int.
@@ -64,7 +68,7 @@ func (c *call) string(address uint64) (string, error) {
 func (c *call) read(address uint64, buffer []byte) error { return read(c.thread.tid, address, buffer) }
 
 func read(tid int, address uint64, buffer []byte) error {
-	n, err := raw.Read(tid, address, buffer)
+	n, err := raw.Segment(address, uint64(len(buffer))).Read(tid, 0, buffer)
 	return whole(n == len(buffer), err)
 }
 
@@ -72,7 +76,7 @@ func (c *call) write(address uint64, data []byte) error {
 	if !c.backend.Valid() {
 		return unix.ESRCH
 	}
-	n, err := raw.Write(c.thread.tid, address, data)
+	n, err := raw.Segment(address, uint64(len(data))).Write(c.thread.tid, data)
 	return whole(n == len(data), err)
 }
 
@@ -95,19 +99,38 @@ func decode[T any](c *call, address uint64) (value T, err error) {
 	return value, err
 }
 
-// take returns a copy of the caller's descriptor fd: the same open file, which
-// reopening it through /proc would not give.
-func (c *call) take(fd int) (int, error) {
-	const pidfdThread = unix.O_EXCL
-	pidfd, err := unix.PidfdOpen(c.thread.tid, pidfdThread)
-	if err != nil { // before Linux 6.9, only a process has one
-		pidfd, err = unix.PidfdOpen(c.caller.PID, 0)
+// borrow returns a copy of the caller's descriptor fd, until the call is answered.
+func (c *call) borrow(fd int) (int, error) {
+	copied, err := copyDescriptor(&c.caller, fd)
+	if err != nil && err != unix.EBADF {
+		c.stopped = true
+		copied, err = c.backend.Take(fd)
 	}
 	if err == nil {
-		defer unix.Close(pidfd)
-		if copied, err := unix.PidfdGetfd(pidfd, fd, 0); err == nil || err == unix.EBADF {
-			return copied, err
+		c.borrowed = append(c.borrowed, copied)
+	}
+	return copied, err
+}
+
+func (c *call) giveBack() {
+	for _, fd := range c.borrowed {
+		unix.Close(fd)
+	}
+}
+
+// copyDescriptor gives the same open file, which reopening through /proc would not.
+func copyDescriptor(caller *resolve.Caller, fd int) (int, error) {
+	const pidfdThread = unix.O_EXCL
+	pidfd, err := unix.PidfdOpen(caller.TID, pidfdThread)
+	if err != nil { // before Linux 6.9, only a process has one
+		if pidfd, err = unix.PidfdOpen(caller.PID, 0); err != nil {
+			return -1, err
 		}
 	}
-	return c.backend.Take(fd)
+	defer unix.Close(pidfd)
+	return unix.PidfdGetfd(pidfd, fd, 0)
 }
+
+// mayContinue reports whether a verdict on a descriptor still holds if the kernel
+// makes the call: no other task can put another file under its number.
+func (c *call) mayContinue() bool { return !c.stopped && !c.thread.process.crowded.Load() }

@@ -91,7 +91,7 @@ func reachByPidfd(c *call) (reply, error) {
 	if err == nil && !c.caller.Owns(pid) {
 		err = c.permitDebug(pid, "")
 	}
-	if err == nil && c.thread.process.crowded.Load() {
+	if err == nil && !c.mayContinue() {
 		err = c.denyDebug(pid, debugSwapped)
 	}
 	return continued, err

@@ -20,6 +20,7 @@ import (
 
 	"guard/audit"
 	"guard/policy"
+	"guard/supervisor/network"
 	"guard/supervisor/program"
 	"guard/supervisor/resolve"
 )
@@ -32,6 +33,8 @@ type Backend interface {
 	Continue()
 	// Return takes a result, or a negated errno.
 	Return(result int64) error
+	// Stop makes sure that Return fails unless the caller gets the result.
+	Stop()
 	// Give returns a copy of guard's descriptor fd. It fails with EMFILE, and
 	// leaves the call open, if the caller has no room.
 	Give(fd int, how Gift) error
@@ -63,6 +66,7 @@ type Config struct {
 	Policy    *policy.Policy
 	Log       *audit.Writer
 	Resolver  *resolve.Resolver
+	Network   *network.Network
 	Workspace string
 	// Handover says whether the backend can give a process to a debugger.
 	Handover bool
@@ -78,11 +82,13 @@ type Gate struct {
 	identifier *program.Identifier
 	programs   atomic.Uint64 // the last audit.ProgramID
 
-	tree      tree
-	names     names
-	terminals terminals
-	tally     tally
-	hashing   sync.WaitGroup
+	tree  tree
+	names names
+	// made holds the terminals and socket files that are the tree's own.
+	made    pins
+	sockets sockets
+	tally   tally
+	hashing sync.WaitGroup
 	// writing is held, shared, while guard has a copy of a file that it opened
 	// for writing. An exec of that file would meanwhile fail with ETXTBSY.
 	writing sync.RWMutex
@@ -95,7 +101,7 @@ func New(config Config, pid int) *Gate {
 	g.names.umask = unix.Umask(0)
 	unix.Umask(g.names.umask)
 	g.tree.plant(pid, g.names.umask)
-	g.terminals.addStandard()
+	g.addStandardTerminals()
 	return g
 }
 
@@ -121,6 +127,7 @@ func (g *Gate) Handle(tid int, s Syscall, native bool, backend Backend) {
 		return
 	}
 	t.waiting.Store(false)
+	t.blocking.Store(nil)
 	c := &call{Gate: g, Syscall: s, backend: backend, thread: t, actor: t.process.program.Load(), entry: &foreignEntry}
 	if native {
 		c.entry = g.table.find(&s)

@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"hash/maphash"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -28,11 +29,20 @@ func denial(rule, reason string) policy.Verdict {
 	return policy.Verdict{Decision: policy.Deny, Rule: rule, Reason: reason}
 }
 
+func quietly(v policy.Verdict) policy.Verdict {
+	v.Quiet = true
+	return v
+}
+
 // act is one thing that a call does, with the verdict on it.
 type act struct {
 	op           policy.Op
 	path, target string
-	verdict      policy.Verdict
+	host         string
+	peer         netip.AddrPort
+	// foldable: like a read, it is recorded once a second however often it repeats.
+	foldable bool
+	verdict  policy.Verdict
 }
 
 // decide puts an action on a file to the policy.
@@ -71,7 +81,7 @@ func (c *call) permit(acts ...act) error {
 		return &refusal{record: c.record(worst), errno: unix.EACCES}
 	}
 	for i := range acts {
-		if acts[i].op == policy.Read && c.thread.reads.repeated(c.actor.id, acts[i].path) {
+		if a := &acts[i]; (a.op == policy.Read || a.foldable) && c.thread.reads.repeated(c.actor.id, a) {
 			continue
 		}
 		record := c.record(&acts[i])
@@ -83,9 +93,14 @@ func (c *call) permit(acts ...act) error {
 	return nil
 }
 
-func (c *call) record(a *act) audit.Record {
-	record := verdictRecord(audit.Event(a.op.String()), &a.verdict, c.thread.process)
-	record.Actor, record.Path, record.Target, record.Syscall = c.actor.id, a.path, a.target, c.entry.name
+func (c *call) record(a *act) audit.Record { return a.record(c.thread.process, c.actor, c.entry.name) }
+
+func (a *act) record(p *process, actor *image, syscall string) audit.Record {
+	record := verdictRecord(audit.Event(a.op.String()), &a.verdict, p)
+	record.Actor, record.Path, record.Target, record.Syscall = actor.id, a.path, a.target, syscall
+	if record.Host, record.Port = a.host, int(a.peer.Port()); a.peer.Addr().IsValid() {
+		record.Address = a.peer.Addr().String()
+	}
 	return record
 }
 
@@ -133,8 +148,8 @@ type reads struct {
 
 var seed = maphash.MakeSeed()
 
-func (r *reads) repeated(id audit.ProgramID, path string) bool {
-	hash := maphash.String(seed, path) ^ uint64(id)
+func (r *reads) repeated(id audit.ProgramID, a *act) bool {
+	hash := maphash.String(seed, a.path) ^ maphash.Comparable(seed, a.peer) ^ uint64(id)
 	slot := &r.hashes[hash%uint64(len(r.hashes))]
 	if *slot != hash {
 		*slot = hash

@@ -93,9 +93,7 @@ func door(name string, nr int, reason string) entry {
 
 // quietDoor is a door that programs try in passing, and do without.
 func quietDoor(name string, nr int, errno unix.Errno, reason string) entry {
-	verdict := denial(closedDoor, reason)
-	verdict.Quiet = true
-	return row("closed quietly", name, nr, shut(verdict, errno))
+	return row("closed quietly", name, nr, shut(quietly(denial(closedDoor, reason)), errno))
 }
 
 func shut(verdict policy.Verdict, errno unix.Errno) handler {

@@ -36,7 +36,7 @@ func (r *refusal) subject() string {
 	if r.record.Event == audit.Syscall {
 		return strings.TrimSpace(r.record.Syscall + " " + r.record.Path)
 	}
-	return cmp.Or(r.record.Path, r.record.Target)
+	return cmp.Or(r.record.Path, r.record.Target, r.record.Endpoint())
 }
 
 // Error returns the line that the caller is shown.
@@ -78,12 +78,11 @@ func (c *call) refuse(r *refusal) reply {
 	if line == "" || !c.canShow(&c.caller, line) {
 		return failure(r.errno)
 	}
-	stderr, err := c.take(unix.Stderr)
+	stderr, err := c.borrow(unix.Stderr)
 	if err != nil {
 		return failure(r.errno)
 	}
 	return reply{wait: func() reply { // a pipe may be full
-		defer unix.Close(stderr)
 		_, _ = unix.Write(stderr, []byte(line))
 		return failure(r.errno)
 	}}

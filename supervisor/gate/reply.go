@@ -10,7 +10,8 @@ type reply struct {
 	// writable: the descriptor is a file open for writing, and holds Gate.writing.
 	writable bool
 	// effect: making the call twice would not be like making it once.
-	effect bool
+	effect   bool
+	blocking bool
 	// wait, if set, may block, and gives the reply.
 	wait func() reply
 }
@@ -24,7 +25,11 @@ const (
 	ended   // the backend has ended it
 )
 
-var continued = reply{kind: proceed}
+var (
+	continued = reply{kind: proceed}
+	// continuedBlocking is for a call that may then wait, and be interrupted, as bare.
+	continuedBlocking = reply{kind: proceed, blocking: true}
+)
 
 func failure(errno unix.Errno) reply { return reply{value: -int64(errno)} }
 
@@ -39,6 +44,10 @@ func (c *call) answer(r reply) {
 		t.mu.Unlock()
 		go c.await(r.wait)
 		return
+	}
+	c.giveBack()
+	if r.blocking {
+		t.blocking.Store(&c.Syscall)
 	}
 	if r.effect && r.kind == result && c.firstText != "" {
 		t.last = c.memo(r)
@@ -55,6 +64,10 @@ func (c *call) answer(r reply) {
 	case proceed:
 		c.backend.Continue()
 	case result:
+		// Two sends in a row look alike, so no replay could tell one made anew.
+		if r.effect && c.config.Interruptible && c.firstText == "" {
+			c.backend.Stop()
+		}
 		err = c.backend.Return(r.value)
 	case descriptor:
 		if err = c.backend.Give(int(r.value), r.gift); err == unix.EMFILE {

@@ -60,6 +60,9 @@ func (g *Gate) Interrupted(tid int, s *Syscall) bool {
 	if t == nil || !g.Traps(s) || t.waiting.Load() {
 		return false
 	}
+	if running := t.blocking.Load(); running != nil && *running == *s {
+		return false
+	}
 	t.restarted.Store(true)
 	return true
 }

@@ -173,7 +173,7 @@ func pidfdSendSignal(c *call) (reply, error) {
 	if c.int(3)&toGroup != 0 {
 		return c.killEach(c.members(pid), unix.Signal(c.int(1)), false)
 	}
-	if err := c.permitSignal(pid); err != nil || !c.thread.process.crowded.Load() {
+	if err := c.permitSignal(pid); err != nil || c.mayContinue() {
 		return continued, err
 	}
 	// Another thread could put a different process under the number.
@@ -232,10 +232,9 @@ func setOwnerFromMemory(c *call) (reply, error) {
 	if err := c.permitOwner(owner); err != nil {
 		return reply{}, err
 	}
-	fd, err := c.take(c.int(0))
+	fd, err := c.borrow(c.int(0))
 	if err != nil {
 		return reply{}, err
 	}
-	defer unix.Close(fd)
 	return performed(c.caller.Do(raw.New(uintptr(c.Nr), raw.Int(fd), raw.Int(c.int(1)), raw.Slice(data))))
 }

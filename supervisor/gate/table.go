@@ -10,14 +10,16 @@ import (
 
 // The kinds of row.
 const (
-	opExec   = "exec"
-	opOpen   = "read, write"
-	opWrite  = "write"
-	opDelete = "delete"
-	opRename = "read, delete, write"
-	opSignal = "signal"
-	opDebug  = "debug"
-	noted    = "noted"
+	opExec    = "exec"
+	opOpen    = "read, write"
+	opWrite   = "write"
+	opDelete  = "delete"
+	opRename  = "read, delete, write"
+	opSignal  = "signal"
+	opDebug   = "debug"
+	opConnect = "connect"
+	opListen  = "listen"
+	noted     = "noted"
 )
 
 // Requests that package unix lacks.
@@ -30,15 +32,16 @@ const (
 )
 
 const (
-	mounts   = "a mount would give files new names behind the policy's back"
-	kernel   = "it would put code or a file inside the kernel, past the gate"
-	handles  = "it opens files without a path that could be judged"
-	keys     = "the kernel's keyrings hold secrets that no path names"
-	rings    = "io_uring makes file calls that no filter sees"
-	typing   = "it would type into a terminal outside the tree"
-	volumes  = "it copies or removes a whole subvolume without naming its files"
-	sealing  = "it changes a file for good through a read-only descriptor"
-	hardware = "it reaches hardware past the gate"
+	mounts       = "a mount would give files new names behind the policy's back"
+	kernel       = "it would put code or a file inside the kernel, past the gate"
+	handles      = "it opens files without a path that could be judged"
+	keys         = "the kernel's keyrings hold secrets that no path names"
+	rings        = "io_uring makes file calls that no filter sees"
+	typing       = "it would type into a terminal outside the tree"
+	volumes      = "it copies or removes a whole subvolume without naming its files"
+	sealing      = "it changes a file for good through a read-only descriptor"
+	sourceRoutes = "a source route sends packets to another host than the one judged"
+	hardware     = "it reaches hardware past the gate"
 )
 
 var foreignEntry = door("32-bit entry", 0, "calls by the 32-bit entries are not gated")
@@ -83,6 +86,12 @@ var entries = sync.OnceValue(func() []entry {
 		request(row(opWrite, "ioctl(FS_IOC_SETVERSION)", unix.SYS_IOCTL, setByIoctl(4), a0, zero, byFD, a1, a2), fsSetVersion),
 		request(row(opWrite, "ioctl(EXT4_IOC_SETVERSION)", unix.SYS_IOCTL, setByIoctl(4), a0, zero, byFD, a1, a2), ext4SetVersion),
 
+		row(opConnect, "connect", unix.SYS_CONNECT, connect),
+		row(opConnect, "sendto", unix.SYS_SENDTO, sendto).when(seccomp.IsNot(4, 0)),
+		row(opConnect, "sendmsg", unix.SYS_SENDMSG, sendmsg),
+		row(opConnect, "sendmmsg", unix.SYS_SENDMMSG, sendmmsg),
+		row(opListen, "listen", unix.SYS_LISTEN, listen),
+
 		row(opSignal, "kill", unix.SYS_KILL, kill),
 		row(opSignal, "tkill", unix.SYS_TKILL, signalTo),
 		// Go preempts its own threads with a storm of SIGURG, which does nothing by default.
@@ -105,6 +114,10 @@ var entries = sync.OnceValue(func() []entry {
 		row(opDebug, "pidfd_getfd", unix.SYS_PIDFD_GETFD, reachByPidfd),
 		row(opDebug, "perf_event_open", unix.SYS_PERF_EVENT_OPEN, perfEventOpen, a1, a4),
 
+		row(noted, "socket", unix.SYS_SOCKET, newSocket),
+		row(noted, "socketpair", unix.SYS_SOCKETPAIR, newSocket).when(seccomp.IsNot(0, unix.AF_UNIX)),
+		row(noted, "recvfrom", unix.SYS_RECVFROM, recvfrom).when(seccomp.IsNot(4, 0)),
+		row(noted, "recvmsg", unix.SYS_RECVMSG, recvmsg),
 		row(noted, "umask", unix.SYS_UMASK, setUmask),
 		row(noted, "chroot", unix.SYS_CHROOT, chroot),
 		row(noted, "unshare", unix.SYS_UNSHARE, unshare),
@@ -159,6 +172,9 @@ var entries = sync.OnceValue(func() []entry {
 		request(door("ioctl(BTRFS_IOC_SNAP_DESTROY)", unix.SYS_IOCTL, volumes), 0x5000940f),
 		request(door("ioctl(BTRFS_IOC_SNAP_DESTROY_V2)", unix.SYS_IOCTL, volumes), 0x5000943f),
 		request(door("ioctl(XFS_IOC_OPEN_BY_HANDLE)", unix.SYS_IOCTL, handles), 0xc038586b),
+		door("setsockopt(IP_OPTIONS)", unix.SYS_SETSOCKOPT, sourceRoutes).when(is(1, unix.SOL_IP), is(2, unix.IP_OPTIONS)),
+		door("setsockopt(IPV6_RTHDR)", unix.SYS_SETSOCKOPT, sourceRoutes).when(is(1, unix.SOL_IPV6), is(2, unix.IPV6_RTHDR)),
+		door("setsockopt(IPV6_2292PKTOPTIONS)", unix.SYS_SETSOCKOPT, sourceRoutes).when(is(1, unix.SOL_IPV6), is(2, unix.IPV6_2292PKTOPTIONS)),
 		option(door("prctl(PR_SET_MM)", unix.SYS_PRCTL, "it would change which program a process seems to be"), unix.PR_SET_MM),
 		quietDoor("seccomp(NEW_LISTENER)", unix.SYS_SECCOMP, unix.EBUSY, "a second listener could answer calls in guard's place").
 			when(seccomp.Has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),

@@ -3,7 +3,6 @@ package gate
 import (
 	"os"
 	"strconv"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -38,52 +37,20 @@ func isRaw(f *resolve.File) bool {
 	return err == nil && modes.Lflag&unix.ICANON == 0
 }
 
-// terminals are the tree's own: the one it started on, and those it has made.
-// Any other is a person's, whose keys could be read there.
-type terminals struct {
-	mu sync.Mutex
-	// pins holds each by O_PATH. A number is reused, but not while its file is linked.
-	pins map[resolve.ID]int
-}
-
-// add takes over pin.
-func (t *terminals) add(pin int) {
-	stat, err := resolve.StatAt(pin, "")
-	if err != nil || !isTerminal(&resolve.File{Stat: stat}) {
-		unix.Close(pin)
-		return
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.pins == nil {
-		t.pins = map[resolve.ID]int{}
-	}
-	if earlier, ok := t.pins[stat.ID]; ok {
-		unix.Close(earlier)
-	}
-	t.pins[stat.ID] = pin
-}
-
-func (t *terminals) addStandard() {
+func (g *Gate) addStandardTerminals() {
 	for fd := range 3 {
-		if pin, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
-			t.add(pin)
+		if stat, _ := resolve.StatAt(fd, ""); isTerminal(&resolve.File{Stat: stat}) {
+			if pin, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+				g.made.add(pin)
+			}
 		}
 	}
 }
 
-func (t *terminals) owns(f *resolve.File) bool {
-	if terminal := isTerminal(f); !terminal || f.Device == controllingTerminal {
-		return terminal
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	pin, ok := t.pins[f.ID]
-	if !ok {
-		return false
-	}
-	stat, err := resolve.StatAt(pin, "")
-	return err == nil && stat.Links > 0
+// ownsTerminal reports whether f is the terminal that the tree started on, or one
+// that it has made. Any other is a person's, whose keys could be read there.
+func (g *Gate) ownsTerminal(f *resolve.File) bool {
+	return isTerminal(f) && (f.Device == controllingTerminal || g.made.has(f))
 }
 
 // openedDevice notes a new pseudo-terminal, and reports whether the kernel would
@@ -91,7 +58,7 @@ func (t *terminals) owns(f *resolve.File) bool {
 func (c *call) openedDevice(o *opening, file *resolve.File, fd int) bool {
 	if file.Device == terminalMaster {
 		if pin, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCGPTPEER, unix.O_PATH|unix.O_CLOEXEC); errno == 0 {
-			c.terminals.add(int(pin))
+			c.made.add(int(pin))
 		}
 	}
 	if !isTerminal(file) || file.Device == controllingTerminal || o.has(unix.O_NOCTTY) || !o.reads() {

@@ -42,6 +42,8 @@ type process struct {
 	// private: it has asked not to be dumped or debugged.
 	private atomic.Bool
 	recent  recent
+	// detours maps descriptors that were led to guard's name server to their inodes.
+	detours sync.Map
 
 	// These are set at its execs, for the record of its exit.
 	started time.Time
@@ -74,6 +76,8 @@ type thread struct {
 	// waiting: its call is one that blocks without guard too.
 	waiting, restarted, gone atomic.Bool
 	lost                     atomic.Pointer[memo]
+	// blocking is its last call, if the kernel was left to make it and may wait in it.
+	blocking atomic.Pointer[Syscall]
 
 	mu    sync.Mutex // held while one of its calls is handled
 	last  *memo

@@ -71,18 +71,3 @@ func (c Call) Do() (int, error) {
 	}
 	return int(result), nil
 }
-
-// Read copies memory of thread tid into buffer, as far as it is mapped.
-func Read(tid int, address uint64, buffer []byte) (int, error) {
-	if len(buffer) == 0 {
-		return 0, nil
-	}
-	local := []unix.Iovec{{Base: &buffer[0], Len: uint64(len(buffer))}}
-	return unix.ProcessVMReadv(tid, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(buffer)}}, 0)
-}
-
-// Write copies data into the memory of thread tid.
-func Write(tid int, address uint64, data []byte) (int, error) {
-	local := []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}
-	return unix.ProcessVMWritev(tid, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
-}
