@@ -41,7 +41,7 @@ func parseAuthority(authority, defaultPort string) (Request, bool) {
 	if err != nil || portErr != nil || port[0] == '0' { // which might be read as octal
 		return Request{}, false
 	}
-	bracketed := authority[0] == '['
+	bracketed := strings.HasPrefix(authority, "[")
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return Request{Address: addr.Unmap(), Port: uint16(number)}, addr.Zone() == "" && addr.Is6() == bracketed
 	}
