@@ -51,7 +51,8 @@ install: build
 
 # What the tests and the benchmarks run.
 tools: $(LIB)/libseccomp.a $(patsubst test/programs/%.c,$(TOOLS)/%,$(wildcard test/programs/*.c))
-	$(BUILD) -o $(TOOLS)/ ./cmd/guard ./test/api
+	$(BUILD) -o $(TOOLS)/ ./cmd/guard ./test/api ./test/world
+	CGO_ENABLED=0 $(BUILD) -o $(TOOLS)/ ./test/client
 
 $(TOOLS)/%: test/programs/%.c
 	@mkdir -p $(TOOLS)
