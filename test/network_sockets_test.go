@@ -57,7 +57,7 @@ func TestNetworkRoutes(t *testing.T) {
 // TestNetworkFamilies holds the capabilities that raw sockets need, as root does.
 func TestNetworkFamilies(t *testing.T) {
 	socket := func(family, kind, protocol int) string {
-		return call(unix.SYS_SOCKET, num(family), num(kind), num(protocol))
+		return sys(call(unix.SYS_SOCKET, num(family), num(kind), num(protocol)))
 	}
 	closed := map[string]string{
 		"raw":           socket(unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_UDP),
@@ -68,8 +68,10 @@ func TestNetworkFamilies(t *testing.T) {
 		"high bits":     socket(1<<32|unix.AF_PACKET, unix.SOCK_RAW, 0),
 		"netlink peers": socket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_USERSOCK),
 	}
-	eachCase(t, closed, func(b *box, socket string) {
-		r := b.wait(b.start(b.OnlineWithCaps(b.argv(b.script(sys(socket))...)...)))
+	// The first hop of a source route gets the packets, whatever their destination.
+	closed["source route"] = `python3 -c 'from socket import *; socket().setsockopt(IPPROTO_IP, IP_OPTIONS, b"\x83\7\4" + inet_aton("` + harness.Other4 + `") + b"\0"); print(0)' || echo no`
+	eachCase(t, closed, func(b *box, line string) {
+		r := b.wait(b.start(b.OnlineWithCaps(b.argv(b.script(line)...)...)))
 		_, err := strconv.Atoi(strings.TrimSpace(r.stdout))
 		if b.gated(r, err == nil, ""); r.stdout == "" {
 			b.Error(r)
@@ -196,7 +198,7 @@ attempt("loopback", AF_INET, SOCK_STREAM, "127.0.0.1")
 attempt("loopback6", AF_INET6, SOCK_STREAM, "::1")
 attempt("any", AF_INET, SOCK_STREAM, "0.0.0.0")
 attempt("any6", AF_INET6, SOCK_STREAM, "::")
-attempt("one", AF_INET, SOCK_STREAM, "` + harness.Allowed4 + `")
+attempt("one", AF_INET, SOCK_STREAM, "` + harness.Private4 + `")
 attempt("unbound", AF_INET, SOCK_STREAM, None)
 attempt("UDP", AF_INET, SOCK_DGRAM, "0.0.0.0")
 `
@@ -210,7 +212,7 @@ attempt("UDP", AF_INET, SOCK_DGRAM, "0.0.0.0")
 		if r := b.wait(b.start(b.Online(b.argv("python3", "listen.py")...))); r.status != 0 || r.stdout != want {
 			b.Errorf("want %q; got %v", want, r)
 		}
-		b.logged("listen", contact{Decision: decision, Address: harness.Allowed4, Port: 8000})
+		b.logged("listen", contact{Decision: decision, Address: harness.Private4, Port: 8000})
 	})
 }
 

@@ -54,6 +54,7 @@ func main() {
 	startDaemons()
 	serveEchoes(addresses)
 	authority := serveWeb()
+	distance(addresses)
 
 	program := command(os.Args[1:]...)
 	program.Stdin, program.Stdout = os.Stdin, os.Stdout
@@ -111,9 +112,24 @@ func makeNetwork() (addresses []string) {
 			script += "address add " + address + " dev lo\n"
 		}
 	}
-	check(command("ip", "-batch", write("addresses", script)).Run())
+	configure(script)
 	return addresses
 }
+
+// distance has the routing table call the public IPv4 hosts remote, once their
+// servers are bound. What goes out by the loopback device arrives all the same.
+// IPv6 rejects such routes, so those hosts stay addresses of this machine.
+func distance(addresses []string) {
+	var script string
+	for _, address := range addresses {
+		if strings.HasPrefix(address, "192.0.2.") {
+			script += "route replace unicast " + address + " dev lo table local\n"
+		}
+	}
+	configure(script)
+}
+
+func configure(script string) { check(command("ip", "-batch", write("ip.batch", script)).Run()) }
 
 // cover puts a file over its namesake in /etc.
 func cover(name, usual string) {
