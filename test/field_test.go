@@ -135,13 +135,16 @@ func TestGoBuildAndTest(t *testing.T) {
 		t.Fatal(err)
 	}
 	each(t, backends, func(b *box) {
-		// The toolchain may lie in a home that the test's user cannot enter.
-		b.must(exec.Command("cp", "-rL", "--link", strings.TrimSpace(string(goRoot))+"/.", b.path("toolchain")).Run())
+		toolchain := strings.TrimSpace(string(goRoot))
+		if b.Command("test", "-x", toolchain+"/bin/go").Run() != nil { // it is in root's home
+			b.must(exec.Command("cp", "-rL", toolchain, b.path("toolchain")).Run())
+			toolchain = b.path("toolchain")
+		}
 		b.Env = append(b.Env, "GOPROXY=off", "CGO_ENABLED=0")
 		b.write("proj/go.mod", "module m\n")
 		b.write("proj/m.go", "package main\nfunc main() { println(\"built\") }\n")
 		b.write("proj/m_test.go", "package main\nimport \"testing\"\nfunc TestMain1(*testing.T) { main() }\n")
-		b.clean(b.sh("set -e; PATH=~/toolchain/bin:$PATH; go build; ./m 2>&1; go test -vet=off | tail -1 | cut -c1-2"), "built\nok\n")
+		b.clean(b.sh("set -e; PATH="+toolchain+"/bin:$PATH; go build; ./m 2>&1; go test -vet=off | tail -1 | cut -c1-2"), "built\nok\n")
 	})
 }
 
