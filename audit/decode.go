@@ -20,6 +20,9 @@ type diskLine struct {
 	Path          string    `json:"path"`
 	Target        string    `json:"target"`
 	Syscall       string    `json:"syscall"`
+	Host          string    `json:"host"`
+	Address       string    `json:"address"`
+	Port          int       `json:"port"`
 	Decision      Decision  `json:"decision"`
 	Outcome       Outcome   `json:"outcome"`
 	Rule          string    `json:"matched_rule"`
@@ -81,7 +84,7 @@ func (d *diskLine) decode(line []byte) (err error) {
 
 func (d *diskLine) restoreBytes() {
 	for _, s := range []*string{
-		&d.Path, &d.Target, &d.Syscall, &d.Rule, &d.Reason, &d.Tier, &d.PolicyVersion, &d.PolicySHA256,
+		&d.Path, &d.Target, &d.Syscall, &d.Host, &d.Address, &d.Rule, &d.Reason, &d.Tier, &d.PolicyVersion, &d.PolicySHA256,
 		&d.Exe, &d.Line, &d.Cwd, &d.StdoutHash, &d.User, &d.Hostname, &d.Workspace, &d.Backend, &d.Version,
 	} {
 		*s = fromUnicode(*s)
@@ -125,6 +128,12 @@ func (d *diskLine) decodePlain(line string) bool {
 			d.Target = p.text()
 		case "syscall":
 			d.Syscall = p.text()
+		case "host":
+			d.Host = p.text()
+		case "address":
+			d.Address = p.text()
+		case "port":
+			d.Port = p.number()
 		case "decision":
 			d.Decision = Decision(p.text())
 		case "matched_rule":
@@ -222,7 +231,7 @@ func (p *plain) list() []string {
 func (d *diskLine) record() Record {
 	return Record{
 		Event: d.Event, PID: d.PID, PPID: d.PPID, Actor: d.Actor,
-		Path: d.Path, Target: d.Target, Syscall: d.Syscall,
+		Path: d.Path, Target: d.Target, Syscall: d.Syscall, Host: d.Host, Address: d.Address, Port: d.Port,
 		Decision: d.Decision, Outcome: d.Outcome, Rule: d.Rule, Reason: d.Reason, Tier: d.Tier,
 		PolicyVersion: d.PolicyVersion, PolicySHA256: d.PolicySHA256, Quiet: d.Quiet,
 	}

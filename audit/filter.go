@@ -17,6 +17,7 @@ type Filter struct {
 	Rules, Users []string
 	PIDs         []int
 	Paths        []string // globs, for the path, the target or an exec's program
+	Hosts        []string // globs, for the name or the address, with or without the port
 	Commands     []string // a program's name, or whole words of a command
 	Refused      bool
 	Since, Until time.Time // both included
@@ -29,6 +30,7 @@ func (f *Filter) Match(e *Entry) bool {
 		(!f.Refused || e.Refused()) &&
 		!e.Time.Before(f.Since) && (f.Until.IsZero() || !e.Time.After(f.Until)) &&
 		(len(f.Paths) == 0 || slices.ContainsFunc(f.Paths, e.touches)) &&
+		(len(f.Hosts) == 0 || slices.ContainsFunc(f.Hosts, e.reaches)) &&
 		(len(f.Commands) == 0 || slices.ContainsFunc(f.Commands, e.isBy))
 }
 
@@ -38,6 +40,11 @@ func among[T comparable](wanted []T, value T) bool {
 
 func (e *Entry) touches(glob string) bool {
 	return matchPath(glob, e.Path) || matchPath(glob, e.Target) || e.Program != nil && matchPath(glob, e.Program.Exe)
+}
+
+func (e *Entry) reaches(glob string) bool {
+	byAddress := Record{Address: e.Address, Port: e.Port}
+	return matchPath(glob, e.Host) || matchPath(glob, e.Address) || matchPath(glob, e.Endpoint()) || matchPath(glob, byAddress.Endpoint())
 }
 
 // matchPath also takes the glob as it stands, for a path like app/[id].tsx.

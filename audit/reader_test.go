@@ -81,6 +81,7 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 				actor := rapid.SampledFrom(programs).Draw(t, "actor")
 				add(Record{
 					Event: Write, PID: pids.Draw(t, "pid"), PPID: 9, Actor: actor.ID, Path: text.Draw(t, "path"), Target: text.Draw(t, "target"),
+					Host: text.Draw(t, "host"), Address: text.Draw(t, "address"), Port: rapid.IntRange(0, 65535).Draw(t, "port"),
 					Decision: rapid.SampledFrom(Decisions()).Draw(t, "decision"), Outcome: rapid.SampledFrom([]Outcome{"", Expired}).Draw(t, "outcome"),
 					Rule: text.Draw(t, "rule"), Reason: text.Draw(t, "reason"), PolicyVersion: text.Draw(t, "version"), Quiet: rapid.Bool().Draw(t, "quiet"),
 				}, actor)

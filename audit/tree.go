@@ -47,6 +47,9 @@ func (l Log) Tree(failed func(error)) (roots []*Node) {
 		}
 		key := repeat{node, e.Record}
 		key.record.PID, key.record.PPID = 0, 0
+		if e.Host != "" {
+			key.record.Address = "" // a client tries each address of a name
+		}
 		if e.Quiet {
 			key.record.Path = "" // ps tries every process
 		}

@@ -116,8 +116,8 @@ type Verdict struct {
 	Force, Admin bool
 	// WholeLine says that a shell is refused for what its -c line holds.
 	WholeLine bool
-	// RunsPrograms says that the socket can run programs outside the tree, so
-	// it must never be approved for always.
+	// RunsPrograms says of an Ask that the server can run programs outside the
+	// tree, so it must never be approved for always.
 	RunsPrograms bool
 	Rule, Reason string
 	// Tier is R0 to R3 for an exec, else empty.

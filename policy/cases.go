@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -11,27 +10,6 @@ import (
 	"guard/policy/shell"
 	"guard/policy/tier"
 )
-
-// Query is an action as a person describes it. Exactly one of Argv, Shell,
-// Read, Write and Delete is set.
-type Query struct {
-	Argv                       []string
-	Shell, Read, Write, Delete string
-	// By is the command that acts on the file, or that starts the program.
-	By string
-}
-
-// Actions describes each action that the query names.
-func (q Query) Actions() (actions []string) {
-	for _, action := range [][2]string{
-		{"exec", strings.Join(q.Argv, " ")}, {"shell", q.Shell}, {"read", q.Read}, {"write", q.Write}, {"delete", q.Delete},
-	} {
-		if action[1] != "" {
-			actions = append(actions, action[0]+" "+action[1])
-		}
-	}
-	return actions
-}
 
 // Suite is a file of regression cases.
 type Suite struct {
@@ -64,7 +42,7 @@ var suiteFields = fields[Suite]{
 			case err != nil:
 				return err
 			case len(c.Actions()) != 1:
-				return errors.New("a case needs exactly one of exec, shell, read, write and delete")
+				return errors.New("a case needs exactly one of exec, shell, read, write, delete, connect and listen")
 			case c.Expect == undecided:
 				return errors.New("the case expects nothing; add `expect: allow`, ask or deny")
 			}
@@ -75,14 +53,19 @@ var suiteFields = fields[Suite]{
 }
 
 var caseFields = fields[Case]{
-	"name":   func(c *Case, n *yaml.Node) error { return readText(&c.Name, n) },
-	"shell":  func(c *Case, n *yaml.Node) error { return readText(&c.Shell, n) },
-	"read":   func(c *Case, n *yaml.Node) error { return readText(&c.Read, n) },
-	"write":  func(c *Case, n *yaml.Node) error { return readText(&c.Write, n) },
-	"delete": func(c *Case, n *yaml.Node) error { return readText(&c.Delete, n) },
-	"by":     func(c *Case, n *yaml.Node) error { return readText(&c.By, n) },
-	"rule":   func(c *Case, n *yaml.Node) error { return readText(&c.Rule, n) },
-	"expect": func(c *Case, n *yaml.Node) error { return readEnum(&c.Expect, "decision", decisionNames, n) },
+	"name":    func(c *Case, n *yaml.Node) error { return readText(&c.Name, n) },
+	"shell":   func(c *Case, n *yaml.Node) error { return readText(&c.Shell, n) },
+	"read":    func(c *Case, n *yaml.Node) error { return readText(&c.Read, n) },
+	"write":   func(c *Case, n *yaml.Node) error { return readText(&c.Write, n) },
+	"delete":  func(c *Case, n *yaml.Node) error { return readText(&c.Delete, n) },
+	"connect": func(c *Case, n *yaml.Node) error { return readText(&c.Connect, n) },
+	"listen":  func(c *Case, n *yaml.Node) error { return readText(&c.Listen, n) },
+	"address": func(c *Case, n *yaml.Node) error { return readText(&c.Address, n) },
+	"own":     func(c *Case, n *yaml.Node) error { return readBool(&c.Own, n) },
+	"agent":   func(c *Case, n *yaml.Node) error { return readBool(&c.Agent, n) },
+	"by":      func(c *Case, n *yaml.Node) error { return readText(&c.By, n) },
+	"rule":    func(c *Case, n *yaml.Node) error { return readText(&c.Rule, n) },
+	"expect":  func(c *Case, n *yaml.Node) error { return readEnum(&c.Expect, "decision", decisionNames, n) },
 	"exec": func(c *Case, n *yaml.Node) error {
 		if n.Kind == yaml.SequenceNode {
 			return readList(&c.Argv, one(verbatim), n)

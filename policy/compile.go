@@ -21,8 +21,9 @@ type Policy struct {
 	// its rank, and every list of ranks is sorted.
 	rules []entry
 	paths node
-	// pathless lists the rules, for ops other than exec, that the path index
-	// cannot offer and that hold for any program; pathlessWrites, those for
+	hosts hostIndex
+	// pathless lists the rules, for ops other than exec, that neither index
+	// can offer and that hold for any program; pathlessWrites, those for
 	// write, whatever the program.
 	pathless, pathlessWrites []int
 	// execs indexes the rules for exec by `commands`, actors those for other
@@ -44,6 +45,7 @@ type entry struct {
 	layer   Layer
 	stack   stack
 	window  *window
+	servers []Servers
 	verdict Verdict
 }
 
@@ -64,6 +66,7 @@ func Compile(sources []Source, profile string, env Env) (*Policy, error) {
 		return nil, err
 	}
 	p.indexPaths()
+	p.indexPeers()
 	for rank := range p.rules {
 		p.indexPrograms(rank)
 	}
@@ -97,11 +100,11 @@ func (p *Policy) gather(given []Source, profile string) error {
 // name sets the version and hash. Those of a single file are the file's own,
 // so that sha256sum finds it.
 func (p *Policy) name() {
-	var versions, hashes, builtIn []string
+	var versions, hashes, embedded []string
 	for _, source := range p.sources {
 		switch {
 		case source.Layer.isProfile():
-			builtIn = append(builtIn, source.SHA256)
+			embedded = append(embedded, source.SHA256)
 		case source.Layer != LayerSelf:
 			hashes = append(hashes, source.SHA256)
 			if source.Version != "" {
@@ -111,7 +114,7 @@ func (p *Policy) name() {
 	}
 	p.version = cmp.Or(strings.Join(versions, "+"), p.profile)
 	if hashes == nil {
-		hashes = builtIn
+		hashes = embedded
 	}
 	if p.sha256 = hashes[0]; len(hashes) > 1 {
 		p.sha256 = hash([]byte(strings.Join(hashes, "\n") + "\n"))

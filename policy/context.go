@@ -97,13 +97,25 @@ func (m *match) readLabels(n *yaml.Node) error {
 	})
 }
 
-// applies reports whether a rule's users and labels hold. They are fixed for a
-// session.
+func parseSwitch(name string) (string, error) {
+	if strings.ContainsAny(name, "=$ ") {
+		return "", fmt.Errorf("env %q is not a variable's name; write the name alone, such as CI", name)
+	}
+	return name, nil
+}
+
+// switchedOn reports whether a variable is set to anything but a no.
+func (e *Env) switchedOn(name string) bool {
+	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(e.getenv(name)))
+}
+
+// applies reports whether a rule's users, labels and env hold. They are fixed
+// for a session.
 func (m *match) applies(env *Env) bool {
 	for key, values := range m.labels {
 		if !slices.Contains(values, env.Labels[key]) {
 			return false
 		}
 	}
-	return m.users == nil || slices.ContainsFunc(m.users, env.IsUser)
+	return (m.env == nil || slices.ContainsFunc(m.env, env.switchedOn)) && (m.users == nil || slices.ContainsFunc(m.users, env.IsUser))
 }

@@ -102,7 +102,7 @@ func (a *shaped) covers(b *shaped, op Op) bool {
 		a.roles.covers(b.roles) && a.tiers.covers(b.tiers) && a.kinds.covers(b.kinds) && (!a.trusted || b.trusted) &&
 		(!a.rated() || a.affects == b.affects) && a.holds == nil && a.settings == nil && a.rate.count == 0 &&
 		(!a.timed() || a.file == b.file && a.days.covers(b.days) && keyCovers(a.hours, b.hours, equal)) &&
-		keyCovers(a.users, b.users, equal) && labelsCover(a.labels, b.labels)
+		a.peer.covers(&b.peer) && keyCovers(a.env, b.env, equal) && keyCovers(a.users, b.users, equal) && labelsCover(a.labels, b.labels)
 }
 
 func labelsCover(a, b map[string][]string) bool {

@@ -9,6 +9,9 @@ func (p *Policy) Decide(a Action) Verdict {
 	if a.Op == Exec {
 		return p.decideExec(a.Program, false)
 	}
+	if a.Op == Listen && a.Address.IsLoopback() {
+		return Verdict{Rule: "loopback", Reason: "only this machine can reach it", Version: p.version, SHA256: p.sha256, File: builtIn}
+	}
 	ranks := p.pathless
 	var who *subject
 	if a.Program != nil {
@@ -17,8 +20,11 @@ func (p *Policy) Decide(a Action) Verdict {
 	}
 	var buffer [32]hit
 	hits := buffer[:0]
+	network := networkOps.has(a.Op)
 	if a.Path != "" {
 		hits = p.paths.lookup(a.Path, a.Op, a.Beneath, hits)
+	} else if network {
+		hits = p.hosts.lookup(&a, hits)
 	}
 	var t tally
 	for c := (candidates{hits, ranks}); c.more() && !t.decided[stackMain]; {
@@ -26,18 +32,21 @@ func (p *Policy) Decide(a Action) Verdict {
 		r := &p.rules[rank]
 		if !t.decided[r.stack] && r.ops.has(a.Op) && r.covers(rank, hits) && a.is(r.kinds) &&
 			(!r.namesProgram() || who != nil && has(who.acts, rank)) &&
+			(!network || r.reaches(&a)) &&
 			(r.settings == nil || r.settings.added(&a, r.action != Allow)) &&
 			(!r.timed() || r.current(p.env.Now())) &&
 			(r.window == nil || !a.Trial && r.window.over(r.rate, p.env.Now())) {
 			t.add(r)
 		}
 	}
-	return p.verdict(t)
+	v := p.verdict(t)
+	v.RunsPrograms = a.Op == Connect && v.Decision == Ask && p.runsPrograms(&a, hits, ranks)
+	return v
 }
 
-// covers reports whether a path with these hits meets the rule's paths.
+// covers reports whether a path or host with these hits meets the rule's.
 func (r *rule) covers(rank int, hits []hit) bool {
-	return (r.paths == nil || has(hits, hitOf(rank, false))) && (r.pathsNot == nil || !has(hits, hitOf(rank, true)))
+	return (!r.indexed() || has(hits, hitOf(rank, false))) && (r.pathsNot == nil || !has(hits, hitOf(rank, true)))
 }
 
 func has[T int | hit](sorted []T, member T) bool {

@@ -1,6 +1,9 @@
 package policy
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Env is what a policy knows of its session. Every field must be set, but for
 // those that may be empty.
@@ -16,9 +19,21 @@ type Env struct {
 	Environ []string
 	Now     func() time.Time
 	Rates   *Rates
+	// Servers reads a tool's configuration, less the files that are writable. It
+	// is called only for a tool that a rule names.
+	Servers func(tool Tool, writable func(path string) bool) Servers
 	// StateDirs are kept from the tree altogether. OwnFiles, and all beneath
 	// them, can be read but not changed.
 	StateDirs, OwnFiles []string
+}
+
+func (e *Env) getenv(name string) string {
+	for _, entry := range e.Environ {
+		if key, value, _ := strings.Cut(entry, "="); key == name {
+			return value
+		}
+	}
+	return ""
 }
 
 // Files answers the questions about files that arise while compiling.

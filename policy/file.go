@@ -84,7 +84,7 @@ func (f *File) readRules(n *yaml.Node) error {
 		if err != nil {
 			return err
 		}
-		switch patterns += len(r.paths) + len(r.pathsNot) + len(r.commands) + len(r.under); {
+		switch patterns += len(r.paths) + len(r.pathsNot) + len(r.commands) + len(r.under) + len(r.hosts); {
 		case lines[r.id] != 0:
 			return fmt.Errorf("line %d already has a rule %q; give each its own id", lines[r.id], r.id)
 		case len(f.rules) == maxRules:

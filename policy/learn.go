@@ -21,6 +21,10 @@ type Learner struct {
 	// commands holds the programs that need allowing, and files the paths.
 	commands map[string]bool
 	files    map[Op]map[string]bool
+	// hosts holds those on the internet, by port. reached has every host that
+	// a rule will name, and lookedUp those of look-ups.
+	hosts             map[uint16]map[string]bool
+	reached, lookedUp map[string]bool
 	// risky holds what a person must look at before it is allowed.
 	risky map[concern]map[string]bool
 }
@@ -31,12 +35,16 @@ type concern struct {
 	reason string
 	// command is who acted, if that can be pinned down.
 	command string
+	// A connect or listen is about socket paths, or else about hosts at port.
+	socket bool
+	port   uint16
 }
 
 // Add takes an action that the draft should admit, and a policy's verdict on it.
 func (l *Learner) Add(p *Policy, a Action, v Verdict) (err error) {
 	if l.policy == nil {
 		l.commands, l.files, l.risky = map[string]bool{}, map[Op]map[string]bool{Read: {}, Write: {}}, map[concern]map[string]bool{}
+		l.hosts, l.reached, l.lookedUp = map[uint16]map[string]bool{}, map[string]bool{}, map[string]bool{}
 	}
 	if l.policy != p {
 		l.policy = p
@@ -58,10 +66,12 @@ func (l *Learner) add(a Action, v Verdict) {
 		}
 	case a.Op == Exec:
 		l.addExec(a.Program)
+	case networkOps.has(a.Op):
+		l.addPeer(a, v)
 	case a.Path == "":
-		l.flag(concern{a.Op, v.Reason, l.actor(a.Program)}, "")
+		l.flag(concern{op: a.Op, reason: v.Reason, command: l.actor(a.Program)}, "")
 	case v.Rule != outsideRule || l.protects(shapeOf(a.Path), a.Op):
-		l.flag(concern{a.Op, v.Reason, l.actor(a.Program)}, l.policy.abbreviate(a.Path))
+		l.flag(concern{op: a.Op, reason: v.Reason, command: l.actor(a.Program)}, l.policy.abbreviate(a.Path))
 	case a.Op == Delete:
 		l.files[Write][a.Path] = true
 	default:
@@ -229,33 +239,46 @@ func (l *Learner) Write(w io.Writer) error {
 		return errors.New("the sessions hold no work to learn from")
 	}
 	doc := document{Profile: l.policy.profile}
-	allow := func(id, remark, reason string, m Match) {
-		doc.Rules = append(doc.Rules, remarked{Rule{ID: id, Action: Allow.String(), Reason: reason, Match: m}, remark})
-	}
+	allow := func(id, doubt string, m Match) { doc.Rules = append(doc.Rules, allowing(id, doubt, m)) }
 	if len(l.commands) > 0 {
-		allow("programs", "", "", Match{Ops: []string{"exec"}, Commands: sorted(l.commands), Affects: []string{"local"}})
+		allow("programs", "", Match{Ops: []string{"exec"}, Commands: sorted(l.commands), Affects: []string{"local"}})
 	}
 	for _, use := range []struct {
 		op  Op
 		ops set[Op]
 	}{{Read, setOf(Read)}, {Write, setOf(Write, Delete)}} {
 		if paths := l.generalise(sorted(l.files[use.op]), use.op); paths != nil {
-			allow(use.op.String()+"s", "", "", Match{Ops: use.ops.names(opNames), Paths: paths, PathsNot: []string{l.everywhere(use.op)}})
+			allow(use.op.String()+"s", "", Match{Ops: use.ops.names(opNames), Paths: paths, PathsNot: []string{l.everywhere(use.op)}})
 		}
 	}
+	doc.Rules = append(doc.Rules, l.hostRules()...)
 	for i, c := range slices.SortedFunc(maps.Keys(l.risky), func(a, b concern) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
 		m := Match{Ops: []string{c.op.String()}}
 		if c.command != "" {
 			m.Commands = []string{c.command}
 		}
-		if c.op == Exec {
-			m.Commands = sorted(l.risky[c])
-		} else if fileOps.has(c.op) {
-			m.Paths = sorted(l.risky[c])
+		switch entries := sorted(l.risky[c]); {
+		case c.op == Exec:
+			m.Commands = entries
+		case fileOps.has(c.op) || c.socket:
+			m.Paths = entries
+		case networkOps.has(c.op):
+			if m.Hosts = entries; c.port != 0 {
+				m.Ports = []string{portRange{c.port, c.port}.String()}
+			}
 		}
-		allow(fmt.Sprintf("review-%d", i+1), "REVIEW, and remove this rule unless you mean it: "+c.reason, "learned, not yet reviewed", m)
+		allow(fmt.Sprintf("review-%d", i+1), cmp.Or(c.reason, "the policy refuses it"), m)
 	}
 	return doc.write(w)
+}
+
+// allowing returns a rule of the draft, marked for review if there is a doubt.
+func allowing(id, doubt string, m Match) remarked {
+	r := remarked{rule: Rule{ID: id, Action: Allow.String(), Match: m}}
+	if doubt != "" {
+		r.rule.Reason, r.remark = "learned, not yet reviewed", "REVIEW, and remove this rule unless you mean it: "+doubt
+	}
+	return r
 }
 
 func sorted(set map[string]bool) []string { return slices.Sorted(maps.Keys(set)) }

@@ -26,6 +26,7 @@ const (
 	Shadowed    Mistake = "shadowed"
 	OpensSecret Mistake = "opens-secret"
 	OpensHook   Mistake = "opens-hook"
+	OpensSocket Mistake = "opens-socket"
 	NoEffect    Mistake = "no-effect"
 )
 
@@ -53,16 +54,17 @@ func (p *Policy) Lint() ([]Finding, error) {
 		}
 		_ = found(NeverHits, neverHits(r)) || found(Shadowed, shadowed(r, rules[:i])) || r.action != Allow ||
 			found(OpensSecret, opens(r, protected, secretPrefix)) || found(OpensHook, opens(r, protected, runsLaterPrefix)) ||
-			found(NoEffect, p.noEffect(r, rules[i+1:]))
+			found(OpensSocket, opens(r, protected, socketPrefix)) || found(NoEffect, p.noEffect(r, rules[i+1:]))
 	}
 	return findings, nil
 }
 
-// The ids of the profiles' rules for secrets, and for files that run later,
-// start so.
+// The ids of the profiles' rules for secrets, for files that run later, and for
+// sockets that run programs start so.
 const (
 	secretPrefix    = "secrets"
 	runsLaterPrefix = "runs-later"
+	socketPrefix    = "socket-"
 )
 
 // protections returns those rules, whatever the profile in force.
@@ -70,7 +72,8 @@ func (p *Policy) protections() (rules []shaped, err error) {
 	sources, err := loadProfile(DefaultProfile, LayerProfile)
 	for _, source := range sources {
 		for _, r := range source.rules {
-			if r.commands == nil && (strings.HasPrefix(r.id, secretPrefix) || strings.HasPrefix(r.id, runsLaterPrefix)) {
+			starts := func(prefix string) bool { return strings.HasPrefix(r.id, prefix) }
+			if r.commands == nil && (starts(secretPrefix) || starts(runsLaterPrefix) || starts(socketPrefix)) {
 				rules = append(rules, p.shaped(LayerProfile, r))
 			}
 		}
@@ -89,10 +92,12 @@ func (r *rule) eachOp() (ops []Op) {
 
 func neverHits(r *shaped) string {
 	switch {
-	case setOf(Connect, Listen).covers(r.ops):
-		return ErrNetwork.Error()
-	case r.paths != nil && setOf(Signal, Debug).covers(r.ops):
-		return "signal and debug have no path; remove paths"
+	case r.paths != nil && setOf(Listen, Signal, Debug).covers(r.ops):
+		return "listen, signal and debug have no path; remove paths"
+	case r.ops == setOf(Listen) && r.hosts != nil && !slices.ContainsFunc(r.hosts, mayListen):
+		return "listen is judged by address, and only beyond loopback; write one such as 0.0.0.0"
+	case r.ops == setOf(Listen) && r.own != nil && *r.own:
+		return "only a connect has a server; remove own"
 	case r.paths != nil && allCovered(r.out, r.in, shape.covers), allCovered(r.out, []shape{{"**"}}, shape.covers):
 		return "paths_not takes away all of its paths"
 	case r.settings != nil && !r.ops.has(Write):
@@ -101,6 +106,10 @@ func neverHits(r *shaped) string {
 		return "an R0 command affects nothing"
 	}
 	return ""
+}
+
+func mayListen(h host) bool {
+	return h.name == anyHost || h.name == "" && !h.prefix.Addr().IsLoopback()
 }
 
 // shadowed names an earlier rule that always hits first.
@@ -125,7 +134,7 @@ func shadowed(r *shaped, earlier []shaped) string {
 // opens names what an allow takes out of the hands of the protections with an
 // id's prefix. A grant to one trusted tool is taken as meant.
 func opens(r *shaped, protected []shaped, prefix string) string {
-	if r.commands != nil && r.trusted || r.layer.stack() != stackMain {
+	if r.commands != nil && r.trusted || r.layer.stack() != stackMain || r.namesEndpoint() || r.own != nil && *r.own {
 		return ""
 	}
 	for _, other := range protected {

@@ -8,6 +8,7 @@ import (
 func TestLint(t *testing.T) {
 	const (
 		denyGit = "{id: git, priority: 1, action: deny, match: {commands: git}}, "
+		denyOrg = "{id: org, priority: 1, action: deny, match: {hosts: ['*.example.org', 10.0.0.0/8], ports: 1-99}}, "
 		denySrv = "{id: srv, priority: 1, action: deny, match: {paths: /srv/**}}, "
 	)
 	for _, c := range []struct {
@@ -21,7 +22,16 @@ func TestLint(t *testing.T) {
 		{"default", "", "allow", "paths: ~/.local/state/guard/**", Shadowed},
 		{"default", "", "deny", "paths: /a/b, paths_not: /a/**", NeverHits},
 		{"default", "", "deny", "ops: signal, paths: /a", NeverHits},
-		{"default", "", "deny", "ops: connect", NeverHits},
+		{"default", "", "deny", "ops: connect", ""},
+		{"default", "", "deny", "ops: listen, hosts: [example.org, 127.0.0.1]", NeverHits},
+		{"default", "", "allow", "ops: listen, ports: 80", NoEffect},
+		{"strict", "", "allow", "ops: listen, ports: 80", ""},
+		{"default", "", "allow", "hosts: example.org", ""},
+		{"default", denyOrg, "allow", "hosts: [a.b.example.org, 10.1.0.0/16], ports: 80", Shadowed},
+		{"default", denyOrg, "allow", "hosts: example.org, ports: 80", ""},
+		{"default", denyOrg, "allow", "hosts: a.example.org", ""},
+		{"default", "", "allow", "ops: connect, paths: /run/**", OpensSocket},
+		{"default", "", "allow", "ops: connect, paths: /run/postgresql/.s.PGSQL.5432", ""},
 		{"default", "", "allow", "commands: [ls, git]", NoEffect},
 		{"default", "", "allow", "ops: read, paths: /srv/**", NoEffect},
 		{"default", "", "allow", "ops: write, paths: /srv/**", ""},
@@ -61,6 +71,8 @@ func TestLearn(t *testing.T) {
 		"mkdir ~/go", "mkdir ~/go/pkg", "write ~/go/pkg/a", "write ~/go/pkg/b",
 		"read ~/.aws/config", "read ~/.aws/models/a", "read ~/.aws/models/b", "read ~/.aws/credentials by aws s3 ls",
 		"write ~/.bashrc", "read /srv/app/a", "read /srv/app/b", "signal by kill 1", "read /etc/passwd",
+		"lookup example.org", "connect example.org:443=192.0.2.1", "connect 192.0.2.7:22", "connect wiki.example.org:80=10.0.0.1 by curl",
+		"connect /run/docker.sock by docker ps", "connect @a[1]", "listen 8080", "lookup unused.example.org",
 	}
 	strict := compile(t, "strict", "")
 	var learner Learner
@@ -86,6 +98,10 @@ func TestLearn(t *testing.T) {
 		deny read ~/.aws/sso/token
 		deny read /srv/app/.env
 		deny exec curl
+		ask connect example.org:80
+		ask connect 192.0.2.1:443
+		ask connect /run/docker.sock by curl
+		ask listen 8081
 		force exec kubectl delete namespace x`)
 
 	findings, err := p.Lint()

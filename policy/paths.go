@@ -48,7 +48,7 @@ func (p *Policy) indexPaths() {
 		for _, glob := range r.pathsNot {
 			enter(rank, true, glob)
 		}
-		if r.paths == nil && r.ops != setOf(Exec) && !r.namesProgram() {
+		if !r.indexed() && r.ops != setOf(Exec) && !r.namesProgram() {
 			p.pathless = append(p.pathless, rank)
 		}
 		if r.paths == nil && r.ops.has(Write) {

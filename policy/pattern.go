@@ -29,11 +29,12 @@ const (
 	GoPath     Variable = "GOPATH"
 	ToolCaches Variable = "TOOL_CACHES"
 	ClaudeDir  Variable = "CLAUDE_CONFIG_DIR"
+	SSHAgent   Variable = "SSH_AUTH_SOCK"
 )
 
 var variables = []Variable{
 	Home, Workspace, Temp, GitDir, SearchPath, ConfigHome, CacheHome, DataHome, StateHome, RuntimeDir,
-	CargoHome, GoPath, ToolCaches, ClaudeDir,
+	CargoHome, GoPath, ToolCaches, ClaudeDir, SSHAgent,
 }
 
 // metacharacters make a path component a glob, once braces are expanded.
@@ -47,9 +48,15 @@ type pattern struct {
 	literal string
 	// globs are the remaining components.
 	globs []string
+	// abstract says that it was written as @name, for an abstract socket.
+	abstract bool
 }
 
 func (p pattern) String() string {
+	if p.abstract {
+		p.abstract = false
+		return p.String()[1:]
+	}
 	text := p.literal
 	if p.variable != "" {
 		text = "${" + string(p.variable) + "}" + text
@@ -58,6 +65,22 @@ func (p pattern) String() string {
 		return strings.Join(p.globs, "/")
 	}
 	return cmp.Or(strings.Join(append([]string{text}, p.globs...), "/"), "/")
+}
+
+// parsePaths is parsePatterns where a socket may be meant. The index takes an
+// abstract one for a path whose first name starts with @.
+func parsePaths(text string) ([]pattern, error) {
+	if !strings.HasPrefix(text, "@") {
+		return parsePatterns(text)
+	}
+	if rest, ok := strings.CutPrefix(text, "@**"); ok {
+		text = "@*/**" + rest
+	}
+	patterns, err := parsePatterns("/" + text)
+	for i := range patterns {
+		patterns[i].abstract = true
+	}
+	return patterns, err
 }
 
 // parsePatterns reads a path glob, which its braces may make several.

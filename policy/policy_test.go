@@ -3,6 +3,7 @@ package policy
 import (
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,6 +40,9 @@ func testEnv() Env {
 			DataHome: {home + "/.local/share"}, StateHome: {home + "/.local/state"}, RuntimeDir: {"/run/user/1000"},
 			CargoHome: {home + "/.cargo"}, GoPath: {home + "/go"}, ClaudeDir: {home + "/.claude"},
 			ToolCaches: {home + "/go/pkg/mod", home + "/.npm", home + "/.cache/go-build"},
+		},
+		Servers: func(tool Tool, _ func(string) bool) Servers {
+			return Servers{Listed: []Endpoint{{Host: string(tool) + ".example.org", Port: 22}}}
 		},
 		Files:     disk{},
 		IsUser:    func(name string) bool { return name == "ann" || name == "@dev" },
@@ -127,6 +131,11 @@ func action(t testing.TB, p *Policy, text string) Action {
 	verb, object, _ := strings.Cut(text, " ")
 	if verb == "exec" {
 		return Action{Op: Exec, Program: run(t, p, object, actor)}
+	}
+	if slices.Contains([]string{"connect", "own", "listen", "lookup"}, verb) {
+		a := networkAction(t, p, verb, object)
+		a.Program = actor
+		return a
 	}
 	a, ok := verbs[verb]
 	if !ok {

@@ -14,6 +14,9 @@ var profileFiles embed.FS
 // DefaultProfile decides when no flag or file names another.
 const DefaultProfile = "default"
 
+// OwnServerRule is the id under which every profile allows a server of the tree.
+const OwnServerRule = "own-server"
+
 // A fragment is one embedded file of a profile.
 type fragment struct {
 	name string
@@ -22,11 +25,11 @@ type fragment struct {
 }
 
 var profiles = map[string][]fragment{
-	"default": {{name: "claude"}, {name: "protected"}, {name: "repository"}, {name: "remote"}, {name: "default"}},
-	"ops":     {{name: "claude"}, {name: "protected"}, {name: "ops"}},
+	"default": {{name: "claude"}, {name: "protected"}, {name: "repository"}, {name: "remote"}, {name: "network"}, {name: "default"}},
+	"ops":     {{name: "claude"}, {name: "protected"}, {name: "network"}, {name: "ops"}},
 	"strict": {
 		{name: "claude", refuse: true}, {name: "protected", refuse: true}, {name: "repository", refuse: true},
-		{name: "remote"}, {name: "strict"},
+		{name: "remote"}, {name: "network"}, {name: "strict"},
 	},
 	"observe": {{name: "observe"}},
 }

@@ -21,6 +21,7 @@ type rule struct {
 	priority            int
 	action              Decision
 	force, admin, quiet bool
+	runsPrograms        bool
 	match
 }
 
@@ -42,15 +43,15 @@ type match struct {
 	holds    []*regexp.Regexp
 	settings *settings
 
+	peer
+
 	hours  []span
 	days   set[day]
 	rate   rate
 	users  []string
 	labels map[string][]string
+	env    []string
 }
-
-// ErrNetwork is the answer to all that concerns the network.
-var ErrNetwork = errors.New("this version of guard does not judge network access")
 
 // undecided marks a decision that a file has not given.
 const undecided = Deny + 1
@@ -66,21 +67,27 @@ func readRule(f *File, n *yaml.Node) (*rule, error) {
 	case r.action == undecided:
 		return nil, fmt.Errorf("rule %s has no action; add `action: allow`, ask or deny", r.id)
 	case r.ops == 0:
-		return nil, fmt.Errorf("rule %s does not say what it is for; give it a `match:` with ops, commands or paths", r.id)
+		return nil, fmt.Errorf("rule %s does not say what it is for; give it a `match:` with ops, commands, paths or hosts", r.id)
 	case (r.force || r.admin) && r.action != Ask:
 		return nil, fmt.Errorf("rule %s: force and approver say how an ask is answered; use `action: ask`", r.id)
 	case r.holds != nil && (r.action == Allow || r.paths == nil):
 		return nil, fmt.Errorf("rule %s: holds is for a deny or ask with paths", r.id)
+	case r.runsPrograms && (r.action != Ask || r.ops != setOf(Connect)):
+		return nil, fmt.Errorf("rule %s: runs_programs is for an ask about connect", r.id)
+	}
+	if err := r.checkPeer(); err != nil {
+		return nil, fmt.Errorf("rule %s: %w", r.id, err)
 	}
 	return r, nil
 }
 
 var ruleFields = fields[rule]{
-	"id":     func(r *rule, n *yaml.Node) error { return readText(&r.id, n) },
-	"reason": func(r *rule, n *yaml.Node) error { return readText(&r.reason, n) },
-	"action": func(r *rule, n *yaml.Node) error { return readEnum(&r.action, "action", decisionNames, n) },
-	"force":  func(r *rule, n *yaml.Node) error { return readBool(&r.force, n) },
-	"quiet":  func(r *rule, n *yaml.Node) error { return readBool(&r.quiet, n) },
+	"id":            func(r *rule, n *yaml.Node) error { return readText(&r.id, n) },
+	"reason":        func(r *rule, n *yaml.Node) error { return readText(&r.reason, n) },
+	"action":        func(r *rule, n *yaml.Node) error { return readEnum(&r.action, "action", decisionNames, n) },
+	"force":         func(r *rule, n *yaml.Node) error { return readBool(&r.force, n) },
+	"quiet":         func(r *rule, n *yaml.Node) error { return readBool(&r.quiet, n) },
+	"runs_programs": func(r *rule, n *yaml.Node) error { return readBool(&r.runsPrograms, n) },
 	"priority": func(r *rule, n *yaml.Node) (err error) {
 		if r.priority, err = strconv.Atoi(n.Value); err != nil {
 			return fmt.Errorf("priority %q is not a whole number; write digits only, such as 100", n.Value)
@@ -109,8 +116,8 @@ var matchFields = fields[match]{
 	"affects":   func(m *match, n *yaml.Node) error { return readSet(&m.affects, "reach", reachNames, n) },
 	"trusted":   func(m *match, n *yaml.Node) error { return readTrue(&m.trusted, n) },
 	"tier":      func(m *match, n *yaml.Node) error { return readSet(&m.tiers, "tier", tierNames, n) },
-	"paths":     func(m *match, n *yaml.Node) error { return readList(&m.paths, parsePatterns, n) },
-	"paths_not": func(m *match, n *yaml.Node) error { return readList(&m.pathsNot, parsePatterns, n) },
+	"paths":     func(m *match, n *yaml.Node) error { return readList(&m.paths, parsePaths, n) },
+	"paths_not": func(m *match, n *yaml.Node) error { return readList(&m.pathsNot, parsePaths, n) },
 	"kinds":     func(m *match, n *yaml.Node) error { return readSet(&m.kinds, "kind", kindNames, n) },
 	"holds":     func(m *match, n *yaml.Node) error { return readList(&m.holds, one(parseExpression), n) },
 	"settings":  (*match).readSettings,
@@ -119,17 +126,18 @@ var matchFields = fields[match]{
 	"rate":      (*match).readRate,
 	"users":     func(m *match, n *yaml.Node) error { return readList(&m.users, one(verbatim), n) },
 	"labels":    (*match).readLabels,
-	"hosts":     refuseNetwork,
-	"ports":     refuseNetwork,
-}
-
-func refuseNetwork(*match, *yaml.Node) error {
-	return fmt.Errorf("%w, so hosts and ports would have no effect; remove the rule", ErrNetwork)
+	"env":       func(m *match, n *yaml.Node) error { return readList(&m.env, one(parseSwitch), n) },
+	"hosts":     func(m *match, n *yaml.Node) error { return readList(&m.hosts, parseHosts, n) },
+	"ports":     func(m *match, n *yaml.Node) error { return readList(&m.ports, one(parsePorts), n) },
+	"services":  func(m *match, n *yaml.Node) error { return readList(&m.services, one(parseService), n) },
+	"own":       (*match).readOwn,
 }
 
 func (m *match) inferOps() {
 	switch {
 	case m.ops != 0:
+	case m.namesPeer() || slices.ContainsFunc(m.paths, func(p pattern) bool { return p.abstract }):
+		m.ops = setOf(Connect)
 	case m.commands != nil || m.args != nil || m.rated() || m.rate.count != 0:
 		m.ops = setOf(Exec)
 	case m.namesPaths():
@@ -138,6 +146,9 @@ func (m *match) inferOps() {
 }
 
 func (m *match) namesPaths() bool { return m.paths != nil || m.pathsNot != nil }
+
+// indexed reports whether the rule can only hit what an index offers it.
+func (m *match) indexed() bool { return m.paths != nil || m.hosts != nil }
 
 // namesProgram reports whether the rule depends on who acts.
 func (m *match) namesProgram() bool {

@@ -8,6 +8,9 @@ import (
 // selfRule is the id under which guard protects itself.
 const selfRule = "guard-self"
 
+// builtIn stands for the file of guard's own rules.
+const builtIn = "built in"
+
 // ProjectFile is the project's policy, relative to the workspace.
 const ProjectFile = ".guard/policy.yaml"
 
@@ -36,13 +39,14 @@ func selfProtection(env *Env) *File {
 
 	const onTheWay = "guard's own files lie beneath it"
 	change := setOf(Write, Delete)
-	f := &File{Name: "built in"}
+	f := &File{Name: builtIn}
 	deny := func(reason string, m match) {
 		if m.paths != nil {
 			f.rules = append(f.rules, &rule{file: f, id: selfRule, action: Deny, reason: reason, match: m})
 		}
 	}
 	deny("guard's log, grants and keys are closed to the agent", match{ops: fileOps, paths: state})
+	deny("guard's control sockets are closed to the agent", match{ops: setOf(Connect), paths: state})
 	deny("guard's binary and policies cannot be changed from inside", match{ops: change, paths: own})
 	deny(onTheWay, match{ops: setOf(Delete), paths: ancestors})
 	deny(onTheWay, match{ops: change, paths: links, exact: true})

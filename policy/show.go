@@ -12,17 +12,18 @@ import (
 
 // Rule is a rule as it is printed. As YAML, it reads back as the same rule.
 type Rule struct {
-	Layer    string `json:"layer" yaml:"-"`
-	File     string `json:"file" yaml:"-"`
-	Line     int    `json:"line" yaml:"-"`
-	ID       string `json:"id" yaml:"id"`
-	Priority int    `json:"priority" yaml:"priority,omitempty"`
-	Action   string `json:"action" yaml:"action"`
-	Force    bool   `json:"force,omitempty" yaml:"force,omitempty"`
-	Approver string `json:"approver,omitempty" yaml:"approver,omitempty"`
-	Quiet    bool   `json:"quiet,omitempty" yaml:"quiet,omitempty"`
-	Reason   string `json:"reason,omitempty" yaml:"reason,omitempty"`
-	Match    Match  `json:"match" yaml:"match"`
+	Layer        string `json:"layer" yaml:"-"`
+	File         string `json:"file" yaml:"-"`
+	Line         int    `json:"line" yaml:"-"`
+	ID           string `json:"id" yaml:"id"`
+	Priority     int    `json:"priority" yaml:"priority,omitempty"`
+	Action       string `json:"action" yaml:"action"`
+	Force        bool   `json:"force,omitempty" yaml:"force,omitempty"`
+	Approver     string `json:"approver,omitempty" yaml:"approver,omitempty"`
+	Quiet        bool   `json:"quiet,omitempty" yaml:"quiet,omitempty"`
+	RunsPrograms bool   `json:"runs_programs,omitempty" yaml:"runs_programs,omitempty"`
+	Reason       string `json:"reason,omitempty" yaml:"reason,omitempty"`
+	Match        Match  `json:"match" yaml:"match"`
 }
 
 // Match is a rule's conditions as they are printed.
@@ -37,6 +38,10 @@ type Match struct {
 	Affects  []string            `json:"affects,omitempty" yaml:"affects,flow,omitempty"`
 	Paths    []string            `json:"paths,omitempty" yaml:"paths,omitempty"`
 	PathsNot []string            `json:"paths_not,omitempty" yaml:"paths_not,omitempty"`
+	Hosts    []string            `json:"hosts,omitempty" yaml:"hosts,omitempty"`
+	Ports    []string            `json:"ports,omitempty" yaml:"ports,flow,omitempty"`
+	Services []string            `json:"services,omitempty" yaml:"services,omitempty"`
+	Own      *bool               `json:"own,omitempty" yaml:"own,omitempty"`
 	Kinds    []string            `json:"kinds,omitempty" yaml:"kinds,flow,omitempty"`
 	Holds    []string            `json:"holds,omitempty" yaml:"holds,omitempty"`
 	Settings *Settings           `json:"settings,omitempty" yaml:"settings,omitempty"`
@@ -45,6 +50,7 @@ type Match struct {
 	Rate     string              `json:"rate,omitempty" yaml:"rate,omitempty"`
 	Users    []string            `json:"users,omitempty" yaml:"users,flow,omitempty"`
 	Labels   map[string][]string `json:"labels,omitempty" yaml:"labels,flow,omitempty"`
+	Env      []string            `json:"env,omitempty" yaml:"env,flow,omitempty"`
 }
 
 // Settings is the key `settings` as it is printed.
@@ -55,7 +61,7 @@ type Settings struct {
 }
 
 // Rules returns every rule in the order in which they are tried, also those
-// for other users and labels.
+// for other users, labels and environments.
 func (p *Policy) Rules() (rules []Rule) {
 	for layer, r := range p.written() {
 		rules = append(rules, r.printed(layer))
@@ -66,12 +72,13 @@ func (p *Policy) Rules() (rules []Rule) {
 func (r *rule) printed(layer Layer) Rule {
 	out := Rule{
 		Layer: layer.String(), File: r.file.Name, Line: r.line, ID: r.id, Priority: r.priority,
-		Action: r.action.String(), Force: r.force, Quiet: r.quiet, Reason: r.reason,
+		Action: r.action.String(), Force: r.force, Quiet: r.quiet, RunsPrograms: r.runsPrograms, Reason: r.reason,
 		Match: Match{
 			Ops: r.ops.names(opNames), Commands: printAll(r.commands), Args: printExpressions(r.args), Under: printAll(r.under),
 			Role: r.roles.names(roleNames), Trusted: r.trusted, Tier: r.tiers.names(tierNames), Affects: r.affects.names(reachNames),
 			Paths: printAll(r.paths), PathsNot: printAll(r.pathsNot), Kinds: r.kinds.names(kindNames), Holds: printExpressions(r.holds),
-			Hours: printAll(r.hours), Days: r.days.names(dayNames), Rate: r.rate.text, Users: r.users, Labels: r.labels,
+			Hosts: printAll(r.hosts), Ports: printAll(r.ports), Services: printAll(r.services), Own: r.own,
+			Hours: printAll(r.hours), Days: r.days.names(dayNames), Rate: r.rate.text, Users: r.users, Labels: r.labels, Env: r.env,
 		},
 	}
 	if r.admin {

@@ -67,7 +67,7 @@ func (p *Policy) examine(prog *Program, parent *subject) *subject {
 	}
 	for _, rank := range p.actors.candidates(s.suspected) {
 		if r := &p.rules[rank]; (r.under == nil || has(s.within, rank)) && s.risks[r.stack].meets(r.rule) && p.names(r.rule, prog, s) {
-			if s.acts = append(s.acts, rank); r.paths == nil {
+			if s.acts = append(s.acts, rank); !r.indexed() {
 				s.pathless = inserted(s.pathless, rank)
 			}
 		}

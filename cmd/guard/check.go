@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"guard/audit"
 	"guard/policy"
 	"guard/supervisor/config"
 	"guard/supervisor/program"
@@ -15,12 +16,13 @@ import (
 
 func init() {
 	cmd := &cobra.Command{
-		Use:   "check [flags] (-- PROGRAM [ARG...] | --shell LINE | --read PATH | --write PATH | --delete PATH)",
+		Use:   "check [flags] (-- PROGRAM [ARG...] | --shell LINE | --read PATH | --write PATH | --delete PATH | --connect HOST:PORT | --listen PORT)",
 		Short: "Say what would be decided, and why; run nothing",
 		Long:  "Say what would be decided, and why. Nothing is run.\nThe exit status is 0 for allow, and 1 for ask or deny.",
 		Example: `  guard check -- git push
   guard check --profile ops --shell 'kubectl get pods | grep web'
-  guard check --json --read ~/.ssh/id_ed25519`,
+  guard check --json --read ~/.ssh/id_ed25519
+  guard check --connect example.org:443 --by curl`,
 	}
 	options := policyFlags(cmd)
 	flags := cmd.Flags()
@@ -30,20 +32,21 @@ func init() {
 	flags.StringVar(&query.Read, "read", "", "judge reading `PATH`")
 	flags.StringVar(&query.Write, "write", "", "judge writing `PATH`")
 	flags.StringVar(&query.Delete, "delete", "", "judge deleting `PATH`")
+	flags.StringVar(&query.Connect, "connect", "", "judge connecting to `HOST:PORT`, a socket's path, or @NAME")
+	flags.StringVar(&query.Address, "address", "", "the `ADDRESS` that the name of --connect resolves to")
+	flags.BoolVar(&query.Own, "own", false, "the server of --connect is one that the agent started")
+	flags.StringVar(&query.Listen, "listen", "", "judge listening on `[ADDRESS:]PORT`")
+	flags.BoolVar(&query.Agent, "agent", false, "the agent's own process does it: --by, else claude")
 	flags.StringVar(&query.By, "by", "", "the `COMMAND` that does it, or starts it")
 	flags.Func("at", "judge as if at `TIME`, such as 2027-01-02T22:00:00Z", func(text string) error {
 		at, err := policy.ParseTime(text)
 		options.Now = func() time.Time { return at }
 		return err
 	})
-	connect := flags.String("connect", "", "judge connecting to `HOST:PORT` (not available)")
 	asJSON := flags.Bool("json", false, "print one JSON object")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if *connect != "" {
-			return policy.ErrNetwork
-		}
 		if query.Argv = args; len(query.Actions()) != 1 {
-			return errors.New("give exactly one of -- PROGRAM, --shell, --read, --write and --delete")
+			return errors.New("give exactly one of -- PROGRAM, --shell, --read, --write, --delete, --connect and --listen")
 		}
 		return check(*options, query, *asJSON)
 	}
@@ -59,6 +62,10 @@ type explanation struct {
 	Force         bool   `json:"force,omitempty"`
 	Approver      string `json:"approver,omitempty"`
 	Path          string `json:"path"`
+	Host          string `json:"host,omitempty"`
+	Address       string `json:"address,omitempty"`
+	Port          uint16 `json:"port,omitempty"`
+	RunsPrograms  bool   `json:"runs_programs,omitempty"`
 	Part          string `json:"part,omitempty"`
 	TierPart      string `json:"tier_part,omitempty"`
 	TierReason    string `json:"tier_reason,omitempty"`
@@ -92,6 +99,10 @@ func explain(p *policy.Policy, action policy.Action, v policy.Verdict) explanati
 	e := explanation{
 		Decision: v.Decision.String(), MatchedRule: v.Rule, Tier: v.Tier, Reason: v.Reason, Force: v.Force,
 		Path: action.Path, Part: v.Part, File: v.File, Line: v.Line, PolicyVersion: v.Version, PolicySHA256: v.SHA256,
+		Host: action.Host, Port: action.Port, RunsPrograms: v.RunsPrograms,
+	}
+	if action.Address.IsValid() {
+		e.Address = action.Address.String()
 	}
 	if v.Admin {
 		e.Approver = "admin"
@@ -111,6 +122,7 @@ func (e explanation) print(out *page) {
 		}
 	}
 	row("path", e.Path)
+	row("host", (&audit.Record{Host: e.Host, Address: e.Address, Port: int(e.Port)}).Endpoint())
 	row("rule", e.MatchedRule+" ("+policy.Place(e.File, e.Line)+")")
 	row("reason", e.Reason)
 	row("part", e.Part)

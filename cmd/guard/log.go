@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/audit"
+	"guard/policy"
 	"guard/supervisor/config"
 )
 
@@ -57,6 +58,7 @@ An operation must pass every filter. A filter given twice passes either value.`,
 	flags.BoolVar(&filter.Refused, "refused", false, "only what was denied, or asked and not approved")
 	flags.StringSliceVar(&filter.Rules, "rule", nil, "only what these `rules` decided")
 	flags.StringArrayVar(&filter.Paths, "path", nil, "only paths that match a `glob`, at any depth unless it starts with /, ./ or ~")
+	flags.StringArrayVar(&filter.Hosts, "host", nil, "only names or addresses that match a `glob`: '*.example.org', '10.*', '*:443'")
 	flags.StringArrayVar(&filter.Commands, "command", nil, "only the program of this name, or commands with these `words`")
 	flags.IntSliceVar(&filter.PIDs, "pid", nil, "only these `pids`")
 	flags.StringSliceVar(&filter.Users, "user", nil, "only the sessions of these `users`")
@@ -83,6 +85,11 @@ func (f *logFlags) parse(now time.Time) (err error) {
 	for i, glob := range filter.Paths {
 		if filter.Paths[i], err = anchorGlob(glob); err != nil {
 			return fmt.Errorf("--path %q: %w", glob, err)
+		}
+	}
+	for i, glob := range filter.Hosts {
+		if filter.Hosts[i] = policy.HostName(glob); glob == "" || strings.Contains(glob, "/") || !doublestar.ValidatePattern(glob) {
+			return fmt.Errorf("--host %q: not a glob over a name or an address, such as '*.example.org' or '10.*'; for a socket use --path", glob)
 		}
 	}
 	if f.since != "" {
@@ -126,6 +133,9 @@ func anchorGlob(glob string) (anchored string, err error) {
 	}
 	if len(glob) > 1 && strings.HasSuffix(glob, "/") {
 		glob += "**"
+	}
+	if strings.HasPrefix(glob, "@") {
+		return "{,**/}" + glob, nil // an abstract socket, or a directory such as @types
 	}
 	base := "**"
 	switch first, rest, _ := strings.Cut(glob, "/"); first {

@@ -145,7 +145,7 @@ func groundsText(r *audit.Record) (text string) {
 
 // objectText is what an operation touched.
 func objectText(r *audit.Record) string {
-	text := cmp.Or(r.Path, r.Target, r.Syscall)
+	text := cmp.Or(r.Path, r.Endpoint(), r.Target, r.Syscall)
 	switch {
 	case r.Path == "":
 	case r.Event == audit.Syscall:

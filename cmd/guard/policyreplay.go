@@ -68,7 +68,7 @@ func listChanges(options config.Options, session string, asJSON bool) error {
 		if total++; string(e.Decision) == v.Decision.String() || v.Quiet {
 			return nil
 		}
-		c := change{e.Event, cmp.Or(e.Path, e.Target), e.Decision, e.Rule, v.Decision.String(), v.Rule}
+		c := change{e.Event, cmp.Or(e.Path, e.Endpoint(), e.Target), e.Decision, e.Rule, v.Decision.String(), v.Rule}
 		if a.Op == policy.Exec {
 			c.Object = e.Process.Command()
 		}

@@ -19,7 +19,93 @@ rules:
     reason: the agent's log-in is for its own process
     match: {paths: *credentials}
 
-  # It does these unasked, and carries on when they fail.
+  - id: model-api
+    priority: 920
+    action: allow
+    match: {role: agent, hosts: [api.anthropic.com, claude.ai, "{,platform.,sso.,code.}claude.com"], ports: 443}
+  - id: model-gateway
+    priority: 920
+    action: allow
+    match: {role: agent, services: "${ANTHROPIC_BASE_URL}"}
+  # A region starts with two letters, which keeps out the buckets under s3-*.
+  - id: model-aws
+    priority: 920
+    action: allow
+    match:
+      role: agent
+      env: &aws [CLAUDE_CODE_USE_BEDROCK, CLAUDE_CODE_USE_MANTLE, CLAUDE_CODE_USE_ANTHROPIC_AWS]
+      hosts:
+        - "{bedrock,bedrock-runtime,sts,oidc,portal.sso}.[a-z][a-z]-*-[0-9].amazonaws.com"
+        - "{bedrock-mantle,aws-external-anthropic}.[a-z][a-z]-*-[0-9].api.aws"
+        - sts.amazonaws.com
+      ports: 443
+  # In a private cloud the usual name has a private address.
+  - id: model-aws-endpoint
+    priority: 920
+    action: allow
+    match:
+      role: agent
+      env: *aws
+      services:
+        - https://bedrock-runtime.${AWS_REGION}.amazonaws.com
+        - ["${ANTHROPIC_BEDROCK_BASE_URL}", "${ANTHROPIC_BEDROCK_MANTLE_BASE_URL}", "${ANTHROPIC_AWS_BASE_URL}"]
+  - id: model-vertex
+    priority: 920
+    action: allow
+    match:
+      role: agent
+      env: CLAUDE_CODE_USE_VERTEX
+      hosts: "{aiplatform,*-aiplatform,aiplatform.*.rep,oauth2,sts,iamcredentials}.googleapis.com"
+      ports: 443
+  - id: model-vertex-endpoint
+    priority: 920
+    action: allow
+    match: {role: agent, env: CLAUDE_CODE_USE_VERTEX, services: "${ANTHROPIC_VERTEX_BASE_URL}"}
+  - id: model-foundry
+    priority: 920
+    action: allow
+    match:
+      role: agent
+      env: CLAUDE_CODE_USE_FOUNDRY
+      services:
+        - https://${ANTHROPIC_FOUNDRY_RESOURCE}.services.ai.azure.com
+        - ${ANTHROPIC_FOUNDRY_BASE_URL}
+        - https://login.microsoftonline.com
+  - id: claude-own-telemetry
+    priority: 920
+    action: allow
+    match:
+      role: agent
+      env: CLAUDE_CODE_ENABLE_TELEMETRY
+      services: ["${OTEL_EXPORTER_OTLP_ENDPOINT}", "${OTEL_EXPORTER_OTLP_METRICS_ENDPOINT}", "${OTEL_EXPORTER_OTLP_LOGS_ENDPOINT}"]
+
+  # It does these unasked, and carries on when they fail. Each of the hosts takes
+  # anyone's data, or acts for the user outside guard.
+  - id: claude-no-traffic
+    priority: 900
+    action: deny
+    quiet: true
+    reason: Claude Code works without its updates, plug-ins, connectors and telemetry
+    match:
+      role: agent
+      commands: *claude
+      hosts:
+        - [downloads.claude.ai, storage.googleapis.com, formulae.brew.sh]
+        - [github.com, api.github.com, raw.githubusercontent.com]
+        - [mcp-proxy.anthropic.com, bridge.claudeusercontent.com]
+        - [statsig.anthropic.com, "{,*.}sentry.io", "http-intake.logs.*.datadoghq.com", browser-intake-us5-datadoghq.com]
+  - id: claude-no-peers
+    priority: 900
+    action: deny
+    quiet: true
+    reason: another session of Claude Code acts outside this one's policy
+    match: {ops: connect, role: agent, commands: *claude, paths: ["${TMP}/cc-socks*/**", "${XDG_RUNTIME_DIR}/cc-socks*/**"]}
+  - id: claude-no-desktop
+    priority: 900
+    action: deny
+    quiet: true
+    reason: gsettings reads a setting without the bus
+    match: {ops: connect, role: command, under: *claude, commands: gsettings get}
   - id: claude-no-updates
     priority: 900
     action: deny

@@ -38,6 +38,10 @@ rules:
     priority: 20
     action: allow
     match: {ops: exec}
+  - id: serve
+    priority: 20
+    action: allow
+    match: {ops: listen}
   - id: read
     action: allow
     match: {ops: read}

@@ -36,6 +36,18 @@ rules:
     priority: 100
     action: allow
     match: {<<: *own, ops: [write, delete], commands: [kubectl, helm, oc], paths: ~/.kube/cache/**}
+  - id: own-service-kubernetes
+    priority: 100
+    action: allow
+    match: {<<: *own, ops: connect, commands: [kubectl, helm, oc], services: kubernetes}
+  - id: own-service-ssh
+    priority: 100
+    action: allow
+    match: {<<: *own, ops: connect, commands: ssh, services: ssh}
+  - id: own-ssh-agent
+    priority: 100
+    action: allow
+    match: {<<: *own, ops: connect, commands: ssh, paths: "${SSH_AUTH_SOCK}"}
   # git status refreshes the index if it can.
   - id: index-refresh
     priority: 100

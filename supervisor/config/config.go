@@ -54,7 +54,8 @@ type Config struct {
 	env      policy.Env
 	files    *files
 	// fixed holds the files that are read only once: the project's, and pipes.
-	fixed []policy.Source
+	fixed        []policy.Source
+	knownServers map[policy.Tool]policy.Servers
 }
 
 // The daemon's directories are closed to the tree even before they exist.
@@ -64,7 +65,7 @@ var daemonDirs = []string{"/var/lib/guard", "/run/guard"}
 func Load(options Options) (*Config, error) { return load(options, "/etc/guard") }
 
 func load(options Options, adminDir string) (*Config, error) {
-	c := &Config{options: options, adminDir: adminDir, files: newFiles()}
+	c := &Config{options: options, adminDir: adminDir, files: newFiles(), knownServers: map[policy.Tool]policy.Servers{}}
 	c.options.Policies = nil
 	if options.Now == nil {
 		c.options.Now = time.Now
@@ -108,7 +109,7 @@ func (c *Config) locate() error {
 	c.User = who.name
 	dirs := places(home, c.files)
 	c.env = policy.Env{
-		Dirs: dirs, Files: c.files, IsUser: who.is, Environ: os.Environ(), Now: c.options.Now, Rates: &policy.Rates{},
+		Dirs: dirs, Files: c.files, Servers: c.servers, IsUser: who.is, Environ: os.Environ(), Now: c.options.Now, Rates: &policy.Rates{},
 		StateDirs: slices.Compact(append([]string{c.StateDir, dirs[policy.StateHome][0] + "/guard", home + "/.local/state/guard"}, daemonDirs...)),
 		OwnFiles:  []string{binary, c.adminDir},
 	}

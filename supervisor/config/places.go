@@ -104,6 +104,7 @@ func places(home string, files *files) map[policy.Variable][]string {
 		policy.CargoHome:  {cargo},
 		policy.GoPath:     {gopath},
 		policy.ToolCaches: narrow(caches...),
+		policy.SSHAgent:   narrow(envDir("SSH_AUTH_SOCK", "")),
 		policy.ClaudeDir:  narrow(ownDirs("CLAUDE_CONFIG_DIR", home+"/.claude")...),
 	}
 }

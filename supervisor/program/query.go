@@ -2,6 +2,7 @@ package program
 
 import (
 	"os"
+	"strings"
 
 	"guard/policy"
 )
@@ -15,12 +16,23 @@ func (id *Identifier) Action(p *policy.Policy, q policy.Query) (policy.Action, e
 	}
 	cwd = RealPath(cwd)
 	var by *policy.Program
+	if q.Agent && q.By == "" {
+		q.By = "claude"
+	}
 	if q.By != "" {
 		argv, err := policy.Words(q.By)
 		if err != nil {
 			return policy.Action{}, err
 		}
 		by = id.suppose(p, argv, cwd, nil)
+		by.Agent = q.Agent
+	}
+	if q.Connect != "" || q.Listen != "" || q.Address != "" || q.Own {
+		a, err := q.Network()
+		if a.Program = by; a.Path != "" && !strings.HasPrefix(a.Path, "@") {
+			a.Path = RealPath(absolute(p.Expand(a.Path), cwd))
+		}
+		return a, err
 	}
 	file := func(op policy.Op, path string) (policy.Action, error) {
 		a := policy.Action{Op: op, Program: by, Path: RealPlace(absolute(p.Expand(path), cwd))}
@@ -45,7 +57,9 @@ func (id *Identifier) Action(p *policy.Policy, q policy.Query) (policy.Action, e
 			argv = append(argv, p.Expand(arg))
 		}
 	}
-	return policy.Action{Op: policy.Exec, Program: id.suppose(p, argv, cwd, by)}, nil
+	prog := id.suppose(p, argv, cwd, by)
+	prog.Command = q.Agent
+	return policy.Action{Op: policy.Exec, Program: prog}, nil
 }
 
 func isDirectory(path string) bool {

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -32,7 +33,7 @@ func (id *Identifier) Replay(p *policy.Policy) *Replay {
 
 var replayedOps = map[audit.Event]policy.Op{
 	audit.Exec: policy.Exec, audit.Read: policy.Read, audit.Write: policy.Write, audit.Delete: policy.Delete,
-	audit.Signal: policy.Signal, audit.Debug: policy.Debug,
+	audit.Connect: policy.Connect, audit.Listen: policy.Listen, audit.Signal: policy.Signal, audit.Debug: policy.Debug,
 }
 
 // Action returns the action of an entry, if it was the policy that decided it.
@@ -43,7 +44,11 @@ func (r *Replay) Action(e *audit.Entry) (policy.Action, bool) {
 		return policy.Action{}, false
 	}
 	a := policy.Action{Op: op, Program: r.program(e.Process)}
-	if op != policy.Exec {
+	switch op {
+	case policy.Exec:
+	case policy.Connect, policy.Listen:
+		describePeer(&a, e)
+	default:
 		r.describeFile(&a, e)
 	}
 	return a, !slices.Contains(gateRules, e.Rule) && (e.Rule != "guard-self" || e.Path != "" && !policy.Within(e.Path, "/proc"))
@@ -97,6 +102,14 @@ func (r *Replay) describeFile(a *policy.Action, e *audit.Entry) {
 	if called("rename", "link") && e.Decision == audit.Allow {
 		a.Change = &policy.Change{}
 	}
+}
+
+// describePeer recovers what the gate saw of a connect or listen.
+func describePeer(a *policy.Action, e *audit.Entry) {
+	a.Path, a.Host, a.Port = e.Path, e.Host, uint16(e.Port)
+	a.Address, _ = netip.ParseAddr(e.Address)
+	a.Lookup = a.Op == policy.Connect && a.Path == "" && a.Port == 0
+	a.Own = e.Rule == policy.OwnServerRule
 }
 
 // Decide is the gate's choice between the policy's two ways to decide.
