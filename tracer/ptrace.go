@@ -31,6 +31,8 @@ type Syscall struct {
 	Arch uint32
 	Nr   int
 	Args [6]uint64
+
+	stack uint64
 }
 
 // syscallAt returns the call that a stopped thread is about to make, if any.
@@ -44,7 +46,7 @@ func syscallAt(tid int) (call Syscall, entering bool) {
 	}
 	err := transfer(unix.PTRACE_GET_SYSCALL_INFO, tid, unsafe.Sizeof(info), &info)
 	entering = err == nil && (info.op == unix.PTRACE_SYSCALL_INFO_ENTRY || info.op == unix.PTRACE_SYSCALL_INFO_SECCOMP)
-	return Syscall{Arch: info.arch, Nr: int(int32(info.nr)), Args: info.args}, entering
+	return Syscall{Arch: info.arch, Nr: int(int32(info.nr)), Args: info.args, stack: info.sp}, entering
 }
 
 // sender returns the process that sent the signal at which tid is stopped, or 0

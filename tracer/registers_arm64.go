@@ -48,7 +48,7 @@ func (r *registers) result() int64 { return int64(r.Regs[0]) }
 func (r *registers) cloneFlags() uint64 { return r.Regs[0] }
 
 func (r *registers) syscall() Syscall {
-	return Syscall{Nr: int(int32(r.Regs[8])), Args: [6]uint64(r.Regs[:6])}
+	return Syscall{Nr: int(int32(r.Regs[8])), Args: [6]uint64(r.Regs[:6]), stack: r.Sp}
 }
 
 // interrupted returns the call that a thread stopped for a signal is to restart.

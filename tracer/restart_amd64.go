@@ -15,6 +15,6 @@ func (restarter) arrange(tid int, regs *registers, call Syscall, how unix.Errno)
 	_ = regs.set(tid)
 }
 
-func (restarter) paused(int)    {}
-func (restarter) pending() bool { return false }
-func (restarter) cancel()       {}
+func (restarter) paused(int)       {}
+func (restarter) following() bool  { return false }
+func (restarter) entered(*Syscall) {}

@@ -13,104 +13,109 @@ import (
 // the thread is rewound to the call, and stopped once more as soon as the signal
 // has been dealt with. If that finds it at a handler's first instruction, the
 // outcome is written into the frame to which the handler will return.
+//
+// A handler's return to a call that failed with EINTR looks just like the
+// failure, but must not be restarted. To tell them apart, the thread's calls are
+// followed until the first one after that return.
 type restarter struct {
-	how     unix.Errno // RestartAlways or restartUnhandled, or 0 when done
-	rewound site
-	// last is the latest impatient call that a handler may have ended.
-	last site
-}
+	call       Syscall
+	pc         uint64
+	how        unix.Errno // RestartAlways or restartUnhandled; 0 leaves it to the kernel
+	delivering bool       // the extra stop is yet to come
 
-// site is a call and where it was made.
-type site struct {
-	Syscall
-	pc, sp uint64
-	// restartable: the call was one that the kernel itself would restart.
-	restartable bool
+	frame    uint64 // of the handler that is being followed
+	returned bool   // the last call was rt_sigreturn
 }
 
 // interrupted returns the call from which a thread stopped for a signal is
 // returning, and its error.
 func (r *restarter) interrupted(tid int, regs *registers) (Syscall, unix.Errno) {
-	if r.pending() {
-		return r.rewound.Syscall, unix.EINTR
+	if r.how == restartUnhandled { // another signal, and the call has not begun anew
+		return r.call, unix.EINTR
 	}
 	call, errno := regs.interrupted(tid)
-	here := site{Syscall: regs.syscall(), pc: regs.Pc, sp: regs.Sp, restartable: errno != 0}
-	if !slices.Contains(impatient, here.Nr) {
-		return call, errno
-	}
-	if errno == 0 {
-		here.pc -= syscallLength
-		if regs.result() != -int64(unix.EINTR) || !isCall(tid, here.pc) || !here.recoverArgument(tid) || r.last.echoedBy(here) {
-			return call, 0
+	switch failed := regs.syscall(); {
+	case !slices.Contains(impatient, failed.Nr):
+	case errno != 0:
+		r.expect(tid, regs, call)
+	case regs.result() == -int64(unix.EINTR) && isCall(tid, regs.Pc-syscallLength):
+		r.expect(tid, regs, failed)
+		if !r.returned && recoverArgument(tid, &failed) {
+			regs.Pc -= syscallLength
+			return failed, unix.EINTR
 		}
-		regs.Pc, errno = here.pc, unix.EINTR
 	}
-	r.last = here
-	return here.Syscall, errno
+	return call, errno
 }
 
 // recoverArgument fetches the first argument, which the result has overwritten.
 // Only /proc shows the kernel's copy, and only while the thread seems in a call.
-func (s *site) recoverArgument(tid int) bool {
-	if setCall(tid, int32(s.Nr)) != nil {
+func recoverArgument(tid int, call *Syscall) bool {
+	if setCall(tid, int32(call.Nr)) != nil {
 		return false
 	}
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", tid))
-	_, err := fmt.Sscan(string(text), new(int), &s.Args[0])
+	_, err := fmt.Sscan(string(text), new(int), &call.Args[0])
 	return setCall(tid, noCall) == nil && err == nil
 }
 
-// echoedBy reports whether next is only a handler's return to s, with an EINTR
-// that the program must see. The registers are those of a call that has just
-// failed, but the argument recovered is whatever the handler left in x0.
-func (s *site) echoedBy(next site) bool {
-	return s.pc == next.pc && s.sp == next.sp && (s.restartable || s.Args[0] != next.Args[0])
+// expect asks for the extra stop.
+func (r *restarter) expect(tid int, regs *registers, call Syscall) {
+	r.call, r.pc, r.delivering = call, regs.Pc, true
+	_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0, 0)
 }
 
 // arrange makes the call end as if its result had been how.
 // Precondition: interrupted has left regs at the call instruction.
 func (r *restarter) arrange(tid int, regs *registers, call Syscall, how unix.Errno) {
-	r.how, r.rewound = how, site{Syscall: call, pc: regs.Pc, sp: regs.Sp}
+	r.how = how
+	r.expect(tid, regs, call)
 	regs.replace(noCall, call.Args[:])
 	_ = regs.set(tid)
-	_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0, 0)
 }
-
-// frameRegisters is the offset of x0 in struct rt_sigframe.
-const frameRegisters = 312
 
 // paused is told of each stop that PTRACE_INTERRUPT may have caused.
 func (r *restarter) paused(tid int) {
 	var regs registers
-	if r.how == 0 || regs.get(tid) != nil {
+	if !r.delivering || regs.get(tid) != nil {
 		return
 	}
-	if regs.Sp == r.rewound.sp { // no handler
-		if r.how == RestartAlways {
-			r.how = 0
-		}
-		return
+	handled := regs.Sp != r.call.stack
+	if handled && r.how != 0 {
+		r.correct(tid, regs.Sp)
 	}
-	var frame unix.PtraceRegs
-	if memory(unix.ProcessVMReadv, tid, regs.Sp+frameRegisters, &frame) == nil && frame.Sp == r.rewound.sp {
-		frame.Pc, frame.Regs[0] = r.rewound.pc, r.rewound.Args[0]
-		if r.how == restartUnhandled {
-			result := -int64(unix.EINTR)
-			frame.Pc, frame.Regs[0] = frame.Pc+syscallLength, uint64(result)
-		}
-		_ = memory(unix.ProcessVMWritev, tid, regs.Sp+frameRegisters, &frame)
+	if handled && r.frame == 0 && slices.Contains(impatient, r.call.Nr) {
+		r.frame = regs.Sp
 	}
-	r.how = 0
+	if r.delivering = false; handled || r.how == RestartAlways {
+		r.how = 0
+	}
 }
 
-// pending reports whether a handler could still end the call. It can until the
-// thread has entered the call anew, so the tracer must hear of that entry.
-func (r *restarter) pending() bool { return r.how == restartUnhandled }
+// correct writes the outcome into a handler's frame.
+func (r *restarter) correct(tid int, frame uint64) {
+	const offset = 312 // of the registers in struct rt_sigframe
+	var saved registers
+	if memory(unix.ProcessVMReadv, tid, frame+offset, &saved.PtraceRegs) != nil || saved.Sp != r.call.stack {
+		return
+	}
+	saved.Pc, saved.Regs[0] = r.pc, r.call.Args[0]
+	if r.how == restartUnhandled {
+		saved.Pc += syscallLength
+		saved.finish(-int64(unix.EINTR))
+	}
+	_ = memory(unix.ProcessVMWritev, tid, frame+offset, &saved.PtraceRegs)
+}
 
-// cancel is told that the thread has entered a call, or may do so unseen.
-func (r *restarter) cancel() {
-	if r.pending() {
-		*r = restarter{}
+// following reports whether the thread must stop at its next call.
+func (r *restarter) following() bool {
+	return r.how == restartUnhandled || r.frame != 0 || r.returned
+}
+
+// entered is told of each call at which the thread stops.
+func (r *restarter) entered(call *Syscall) {
+	r.how, r.returned = 0, call.Nr == unix.SYS_RT_SIGRETURN
+	if call.stack >= r.frame { // the handler returns, or has been left by longjmp
+		r.frame = 0
 	}
 }

@@ -150,12 +150,8 @@ func (t *Tracer) handle(e event) {
 		t.execed(e.tid)
 	case !known:
 		t.early.add(t, e)
-	case e.status.StopSignal() == syscallStop && t.mode != AllCalls:
-		task.restart.cancel()
-		t.resume(e.tid, 0)
 	case e.kind() == unix.PTRACE_EVENT_SECCOMP, e.status.StopSignal() == syscallStop:
-		task.restart.cancel()
-		t.trapped(e.tid, task)
+		t.trapped(e, task)
 	case e.kind() == unix.PTRACE_EVENT_STOP:
 		t.paused(e, task)
 	case e.kind() != 0:
@@ -169,7 +165,7 @@ func (t *Tracer) handle(e event) {
 // has been killed, whose exit is the next event.
 func (t *Tracer) resume(tid int, sig unix.Signal) {
 	task, request := t.tasks[tid], unix.PTRACE_CONT
-	if t.mode == AllCalls || task != nil && task.restart.pending() {
+	if t.mode == AllCalls || task != nil && task.restart.following() {
 		request = unix.PTRACE_SYSCALL
 	}
 	_ = ptrace(request, tid, 0, uintptr(sig))
@@ -216,18 +212,21 @@ func (t *Tracer) execed(tid int) {
 		delete(t.tasks, former)
 		t.tasks[tid] = task
 	}
-	task.files = task.files.exec()
+	task.files, task.restart = task.files.exec(), restarter{}
 	t.observer.Execed(&Stop{TID: tid, tracer: t, task: task}, former)
 	t.resume(tid, 0)
 }
 
-func (t *Tracer) trapped(tid int, task *task) {
-	call, entering := syscallAt(tid)
-	if !entering {
-		t.resume(tid, 0)
+func (t *Tracer) trapped(e event, task *task) {
+	call, entering := syscallAt(e.tid)
+	if entering {
+		task.restart.entered(&call)
+	}
+	if !entering || t.mode != AllCalls && e.kind() != unix.PTRACE_EVENT_SECCOMP {
+		t.resume(e.tid, 0)
 		return
 	}
-	t.observer.Trapped(&Stop{TID: tid, Syscall: call, tracer: t, task: task, entering: true})
+	t.observer.Trapped(&Stop{TID: e.tid, Syscall: call, tracer: t, task: task, entering: true})
 }
 
 // paused handles a task's first stop, a requested one, and job control.
@@ -235,7 +234,7 @@ func (t *Tracer) paused(e event, task *task) {
 	task.restart.paused(e.tid)
 	switch sig := e.status.StopSignal(); {
 	case task.hold != nil:
-		task.restart.cancel()
+		task.restart = restarter{} // the holder may make calls unseen
 		task.hold <- &Stop{TID: e.tid, tracer: t, task: task, suspended: sig != unix.SIGTRAP}
 		task.hold = nil
 	case sig != unix.SIGTRAP:
