@@ -99,7 +99,7 @@ func (l *netlink) ask(protocol int, kind uint16, body []byte, minSize int) ([]by
 	}
 	l.sequence++
 	clear(l.buffer[:unix.SizeofNlMsghdr])
-	request := append(l.buffer[:unix.SizeofNlMsghdr], body...)
+	request := l.buffer[:unix.SizeofNlMsghdr+copy(l.buffer[unix.SizeofNlMsghdr:], body)]
 	binary.NativeEndian.PutUint32(request, uint32(len(request)))
 	binary.NativeEndian.PutUint16(request[typeAt:], kind)
 	binary.NativeEndian.PutUint16(request[flagsAt:], unix.NLM_F_REQUEST)

@@ -115,7 +115,7 @@ func (r *relay) passAnswer() outcome {
 		case resp.StatusCode/100 == 2 && req.Method == http.MethodConnect:
 			return tunnel
 		}
-		if _, err := io.Copy(io.Discard, resp.Body); err != nil || resp.Close {
+		if _, err := io.Copy(io.Discard, resp.Body); err != nil || resp.Close || r.proxy.Buffered() > 0 {
 			return hangUp
 		}
 		return nextRequest
