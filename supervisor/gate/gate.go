@@ -146,7 +146,7 @@ func (g *Gate) Handle(tid int, s Syscall, native bool, backend Backend) {
 func (c *call) run() (reply, error) {
 	err := c.thread.refresh()
 	if c.caller = c.thread.caller(c.config.Resolver); err != nil {
-		return reply{}, fmt.Errorf("read the caller's credentials: %w", err)
+		return reply{}, fmt.Errorf("read the caller's credentials (root needs CAP_SYS_PTRACE to follow a change of user): %w", err)
 	}
 	c.args = c.entry.layout.apply(&c.Args)
 	return c.entry.handle(c)

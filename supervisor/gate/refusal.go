@@ -57,7 +57,7 @@ func (r *refusal) Error() string {
 
 // note records a refusal, and returns the line to show, if one is due.
 func (g *Gate) note(r *refusal, p *process) string {
-	log, tell := p.recent.note(repeat{r.record.Event, r.record.Rule, r.subject()}, r.record.Quiet)
+	log, tell := p.recent.note(repeat{r.record.Event, r.record.Rule, r.subject(), r.record.Quiet})
 	if log {
 		urgency := audit.Synced
 		if r.record.Quiet {
@@ -80,6 +80,7 @@ func (c *call) refuse(r *refusal) reply {
 	}
 	stderr, err := c.borrow(unix.Stderr)
 	if err != nil {
+		c.tally.withhold(line)
 		return failure(r.errno)
 	}
 	return reply{wait: func() reply { // a pipe may be full
@@ -89,15 +90,14 @@ func (c *call) refuse(r *refusal) reply {
 }
 
 // canShow reports whether a line may go to the caller's standard error. One
-// that would land on a full-screen display is kept for the closing summary.
+// that would land on a full-screen display, or nowhere, is kept for the closing summary.
 func (g *Gate) canShow(caller *resolve.Caller, line string) bool {
 	file, err := caller.Descriptor(unix.Stderr)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	if !isTerminal(&file) || !isRaw(&file) {
-		return true
+	if err == nil {
+		defer file.Close()
+		if !isTerminal(&file) || !isRaw(&file) {
+			return true
+		}
 	}
 	g.tally.withhold(line)
 	return false
@@ -123,9 +123,10 @@ type recent struct {
 type repeat struct {
 	event         audit.Event
 	rule, subject string
+	quiet         bool
 }
 
-func (r *recent) note(refused repeat, quiet bool) (log, tell bool) {
+func (r *recent) note(refused repeat) (log, tell bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
@@ -136,7 +137,7 @@ func (r *recent) note(refused repeat, quiet bool) (log, tell bool) {
 		}
 		r.logged[refused] = now
 	}
-	if quiet {
+	if refused.quiet {
 		return log, false
 	}
 	deleting := refused.event == audit.Delete

@@ -30,16 +30,31 @@ func (c *call) route(s socket, to address) (address, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.domain == unix.AF_INET && to.family() == unix.AF_INET6 {
+		return nil, unix.EAFNOSUPPORT
+	}
+	if peer.Addr().IsUnspecified() { // to a bound socket that would mean its own address
+		loopback := netip.IPv6Loopback()
+		if peer.Addr().Is4() {
+			loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		}
+		peer = netip.AddrPortFrom(loopback, peer.Port())
+		to = internetAddress(s.domain, peer)
+	}
 	a := policy.Action{Op: policy.Connect, Address: peer.Addr(), Port: peer.Port()}
 	if s.kind == unix.SOCK_DGRAM {
 		c.sockets.add(s.inode()) // for the replies
 	}
 	if s.secluded() {
-		a.Own = peer.Addr().IsLoopback() || peer.Addr().IsUnspecified()
+		a.Own = peer.Addr().IsLoopback()
 		return to, c.permit(c.decidePeer(s, a))
 	}
 	if c.config.Network.Intercepts(s.transport(), peer) {
 		return c.detour(s, peer)
+	}
+	// Reached directly, a service could take the caller for an earlier user of its port.
+	if server, ok := c.config.Network.Origin(peer); ok && c.config.Network.Intercepts(s.transport(), server) {
+		return c.detour(s, server)
 	}
 	inode, presence, err := c.config.Network.Listener(s.transport(), peer)
 	switch {

@@ -13,8 +13,8 @@ type Summary struct {
 	// Its FilesChanged counts those in the workspace.
 	audit.Summary
 	ChangedElsewhere int
-	// Withheld holds the first refusal lines that a full-screen program's
-	// display had no room for.
+	// Withheld holds the first refusal lines that could not be shown when they
+	// happened, as over a full-screen program.
 	Withheld []string
 }
 
