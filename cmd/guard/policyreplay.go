@@ -64,8 +64,9 @@ func listChanges(options config.Options, session string, asJSON bool) error {
 	}
 	out, total, changed, listed := newPage(), 0, 0, map[change]bool{}
 	err = replay(l, options, func(_ *policy.Policy, e *audit.Entry, a policy.Action, v policy.Verdict) error {
-		// A quiet refusal is one that the work does without.
-		if total++; string(e.Decision) == v.Decision.String() || v.Quiet {
+		// A quiet refusal is one that the work does without. The gate makes some
+		// of an ask, such as for a resolver's search domains.
+		if total++; string(e.Decision) == v.Decision.String() || v.Quiet || e.Quiet && v.Decision == policy.Ask {
 			return nil
 		}
 		c := change{e.Event, cmp.Or(e.Path, e.Endpoint(), e.Target), e.Decision, e.Rule, v.Decision.String(), v.Rule}
