@@ -114,11 +114,12 @@ func (n *notified) Give(fd int, how gate.Gift) error {
 func (n *notified) Interrupt() {
 	// The stop makes sure that the kernel looks at signals, and so never shows the
 	// program this result.
-	if n.stop != nil {
+	switch {
+	case n.stop != nil:
 		_ = n.Return(-int64(tracer.RestartSys))
-	} else if n.hold(tracer.RestartSys) == nil {
+	case n.hold(tracer.RestartSys) == nil:
 		n.tracer.Do(n.stop.Continue)
-	} else {
+	default:
 		_ = n.Return(-int64(unix.EINTR))
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,10 +25,8 @@ func init() {
 				}
 				if asJSON {
 					_ = json.NewEncoder(out).Encode(f)
-				} else if f.Advice == "" {
-					rows = append(rows, []string{string(f.Status), f.Check})
 				} else {
-					rows = append(rows, []string{string(f.Status), f.Check + ": " + f.Advice})
+					rows = append(rows, []string{string(f.Status), strings.TrimSuffix(f.Check+": "+f.Advice, ": ")})
 				}
 			}
 			out.table(rows)

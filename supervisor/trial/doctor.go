@@ -130,5 +130,5 @@ func round(backend supervisor.Backend) error {
 		unless(exists("project/made"), "an allowed write did not happen"),
 		unless(!strings.Contains(out.String(), fakeKey), "a denied read went through"),
 		unless(exists("notes.txt"), "a denied exec went through"),
-		unless(info.Summary.Refusals == 2, "the refusals are not in the log"))
+		unless(info.Refusals == 2, "the refusals are not in the log"))
 }
