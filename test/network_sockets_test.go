@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,16 +16,16 @@ import (
 // TestNetworkRoutes sends by every call that takes an address: first unasked, then by a rule.
 func TestNetworkRoutes(t *testing.T) {
 	type route struct{ to, match, refused string }
-	address := func(to, named string) route {
-		return route{to, "hosts: '" + named + "', ports: " + harness.EchoPort, named}
+	address := func(to, host, named string) route {
+		return route{to, "hosts: '" + host + "', ports: " + harness.EchoPort, net.JoinHostPort(named, harness.EchoPort)}
 	}
 	eachCase(t, map[string]route{
-		"IPv4":        address(harness.Other4, harness.Other4),
-		"IPv6":        address(harness.Other6, harness.Other6),
-		"mapped":      address("::ffff:"+harness.Other4, harness.Other4),
-		"loopback":    address("127.0.0.1", "127.0.0.1"),
-		"loopback6":   address("::1", "::1"),
-		"unspecified": {"0.0.0.0", "hosts: 127.0.0.0/8", ":" + harness.EchoPort},
+		"IPv4":        address(harness.Other4, harness.Other4, harness.Other4),
+		"IPv6":        address(harness.Other6, harness.Other6, harness.Other6),
+		"mapped":      address("::ffff:"+harness.Other4, harness.Other4, harness.Other4),
+		"loopback":    address("127.0.0.1", "127.0.0.1", "localhost"),
+		"loopback6":   address("::1", "::1", "localhost"),
+		"unspecified": address("0.0.0.0", "0.0.0.0", "0.0.0.0"),
 		"path":        {"/run/echo", "ops: connect, paths: '/run/echo.*'", "/run/echo."},
 		"link":        {"./link", "ops: connect, paths: '/run/echo.*'", "/run/echo."},
 		"abstract":    {"@echo", "ops: connect", "@echo."},
@@ -45,7 +46,7 @@ func TestNetworkRoutes(t *testing.T) {
 		}
 		if b.mode != bare {
 			r := try("EACCES")
-			if b.shows(strings.Join(r.refusals(), "\n"), "connect ", c.refused); b.Saw(harness.Servers) != "" {
+			if b.shows(strings.Join(r.refusals(), "\n"), "connect "+c.refused); b.Saw(harness.Servers) != "" {
 				b.Errorf("the servers saw:\n%s", b.Saw(harness.Servers))
 			}
 			b.policy("{id: open, action: allow, match: {" + c.match + "}}")

@@ -11,7 +11,7 @@ import threading
 from socket import *
 
 libc = ctypes.CDLL(None, use_errno=True)
-signal.alarm(120)  # a call that is stuck ends the output
+signal.alarm(30)  # a call that is stuck ends the output
 if sys.argv[1] == "threaded":
     threading.Thread(target=threading.Event().wait, daemon=True).start()
 
@@ -206,7 +206,8 @@ def credentials():
     b.setsockopt(SOL_SOCKET, SO_PASSCRED, 1)
     mine = struct.pack("3i", os.getpid(), os.getuid(), os.getgid())
     a.sendmsg([b"x"], [(SOL_SOCKET, SCM_CREDENTIALS, mine)])
-    return b.recvmsg(1, 64)[1][0][2] == mine
+    start = 4 if sys.argv[1] == "threaded" else 0  # then guard sends, and the peer sees its pid
+    return b.recvmsg(1, 64)[1][0][2][start:] == mine[start:]
 
 
 @case
