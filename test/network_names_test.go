@@ -38,7 +38,8 @@ func TestNetworkResolvers(t *testing.T) {
 		usual = "nameserver " + harness.NameServer + "\n"
 		nscd  = `mkdir /run/nscd; echo 'enable-cache hosts yes
 persistent hosts no
-shared hosts yes' >/run/nscd/conf; nscd -F -f /run/nscd/conf >/dev/null 2>&1 &
+shared hosts yes' >/run/nscd/conf
+setpriv --pdeathsig KILL nscd -F -f /run/nscd/conf >/dev/null 2>&1 & # it leaves the process group
 until [ -S /run/nscd/socket ]; do kill -0 $!; sleep 0.01; done`
 	)
 	type resolver struct{ client, resolvConf, hosts, outside string }

@@ -148,6 +148,13 @@ while True:
 		line := "python3 own.py '" + arguments + "'\n"
 		b.free(b.online(fmt.Sprintf(line, "SOCK_STREAM")+fmt.Sprintf(line, "SOCK_DGRAM")), "not yet\npong\nnot yet\npong\n")
 	})
+	// Outside the tree's own network namespace, that port is someone else's.
+	t.Run("namespace", func(t *testing.T) {
+		each(t, allModes, func(b *box) {
+			b.write("proj/own.py", script)
+			b.free(b.online(`unshare -Urn sh -c "ip link set lo up; python3 own.py 'AF_INET, SOCK_STREAM, (\"127.0.0.1\", 7000), (\"127.0.0.1\", 7000)'"`), "not yet\npong\n")
+		})
+	})
 }
 
 // TestNetworkLocalServices: whoever listens outside the tree acts outside it.
@@ -203,8 +210,10 @@ attempt("one", AF_INET, SOCK_STREAM, "` + harness.Private4 + `")
 attempt("unbound", AF_INET, SOCK_STREAM, None)
 attempt("UDP", AF_INET, SOCK_DGRAM, "0.0.0.0")
 `
-	eachCase(t, map[string]audit.Decision{"default": "allow", "ops": "ask", "strict": "ask"}, func(b *box, decision audit.Decision) {
-		b.flags = []string{"--profile", strings.Split(b.Name(), "/")[1]}
+	decisions := map[string]audit.Decision{"default": "allow", "ops": "ask", "strict": "ask"}
+	eachCase(t, map[string]string{"default": "default", "ops": "ops", "strict": "strict"}, func(b *box, profile string) {
+		decision := decisions[profile]
+		b.flags = []string{"--profile", profile}
 		b.write("proj/listen.py", script)
 		want := "loopback\nloopback6\n"
 		if b.mode == bare || decision == "allow" {

@@ -18,6 +18,8 @@ const (
 	allowed, other = harness.Allowed, harness.Other
 	hello          = "hello from "
 	curl           = "curl -sS --fail "
+	viaProxy       = "HTTPS_PROXY=http://" + harness.Proxy + ":" + harness.ProxyPort
+	port443        = "{id: open, action: allow, match: {hosts: " + allowed + ", ports: 443}}"
 )
 
 func allowHosts(hosts ...string) string {
@@ -146,14 +148,13 @@ func (b *box) only(r result) {
 
 func TestNetworkClients(t *testing.T) {
 	eachCase(t, clients, func(b *box, client string) {
-		b.policy("{id: open, action: allow, match: {hosts: " + allowed + ", ports: 443}}")
+		b.policy(port443)
 		b.only(b.online(b.both(client)))
 		b.logged("connect", contact{Decision: "allow", Host: allowed, Port: 443})
 	})
 }
 
 func TestNetworkRules(t *testing.T) {
-	const port443 = "{id: open, action: allow, match: {hosts: " + allowed + ", ports: 443}}"
 	type rule struct{ rule, url, server, refused string }
 	eachCase(t, map[string]rule{
 		"another port":     {port443, "http://" + allowed, ":80 ", allowed + ":80"},
@@ -228,7 +229,7 @@ func TestNetworkAroundTheProxy(t *testing.T) {
 		"by address": "-x " + harness.Proxy4 + ":" + harness.ProxyPort,
 		"no proxy":   "--noproxy '*'",
 	}, func(b *box, flag string) {
-		b.Env = append(b.Env, "HTTPS_PROXY=http://"+harness.Proxy+":"+harness.ProxyPort)
+		b.Env = append(b.Env, viaProxy)
 		b.policy(allowHosts(allowed))
 		r := b.online(curl + "https://" + allowed + "\n" + curl + flag + " https://" + other)
 		if b.reached(r, harness.Servers, other, ""); b.mode != bare && b.saw(harness.Proxied, other) {
@@ -242,41 +243,43 @@ func TestNetworkModelAPI(t *testing.T) {
 	const probe = "import os, urllib.request as u\n" +
 		"try: u.urlopen(os.environ.get('ANTHROPIC_BASE_URL', 'https://" + harness.ModelAPI + "') + '/v1/probe')\n" +
 		"except u.HTTPError as e: print('answered', e.code)\n"
+	type session struct{ profile, host, proxy string }
+	sessions := map[string]session{}
 	for _, profile := range []string{"default", "strict"} {
-		t.Run(profile, func(t *testing.T) {
-			eachCase(t, map[string]string{"by base URL": "", "by name": harness.ModelAPI, "by proxy": harness.ModelAPI}, func(b *box, host string) {
-				b.flags = []string{"--profile", profile}
-				b.write("proj/probe.py", probe)
-				converse := b.ConverseOnline
-				if host == "" {
-					converse = b.Converse
-				}
-				proxied := strings.Contains(b.Name(), "by_proxy")
-				if proxied {
-					b.Env = append(b.Env, "HTTPS_PROXY=http://"+harness.Proxy+":"+harness.ProxyPort)
-				}
-				claude, err := b.InstallClaude()
-				b.must(err)
-				script := []harness.ToolUse{harness.Bash("python3 probe.py"), harness.Bash("echo still here")}
-				r := b.wait(b.start(converse(script, b.argv(append([]string{claude}, harness.ClaudeArgs...)...)...)))
-				transcript, err := b.Transcript()
-				if err != nil || r.stdout != "All done.\n" || len(transcript.Results) != 2 || transcript.Results[1].Text != "still here" {
-					b.Fatalf("%v; transcript %+v; %v", err, transcript, r)
-				}
-				probed := transcript.Results[0].Text
-				b.gated(result{stdout: probed}, strings.Contains(probed, "answered 404") || b.saw(harness.Servers, "/v1/probe"), "")
-				if proxied && !b.saw(harness.Proxied, host) {
-					b.Error("the proxy was not used")
-				}
-				if b.mode == bare {
-					return
-				}
-				b.shows(probed, "guard: denied connect "+host)
-				b.logged("connect", contact{Decision: "allow", Host: host})
-				if slices.ContainsFunc(b.log("--decision", "ask"), func(r record) bool { return !strings.Contains(r.Exe, "python") }) {
-					b.Errorf("the client raised a question:\n%s", b.outside("guard", "log", "--refused"))
-				}
-			})
-		})
+		sessions[profile+" by base URL"] = session{profile: profile}
+		sessions[profile+" by name"] = session{profile: profile, host: harness.ModelAPI}
+		sessions[profile+" by proxy"] = session{profile, harness.ModelAPI, viaProxy}
 	}
+	eachCase(t, sessions, func(b *box, c session) {
+		b.flags = []string{"--profile", c.profile}
+		b.write("proj/probe.py", probe)
+		converse := b.ConverseOnline
+		if c.host == "" {
+			converse = b.Converse
+		}
+		if c.proxy != "" {
+			b.Env = append(b.Env, c.proxy)
+		}
+		claude, err := b.InstallClaude()
+		b.must(err)
+		script := []harness.ToolUse{harness.Bash("python3 probe.py"), harness.Bash("echo still here")}
+		r := b.wait(b.start(converse(script, b.argv(append([]string{claude}, harness.ClaudeArgs...)...)...)))
+		transcript, err := b.Transcript()
+		if err != nil || r.stdout != "All done.\n" || len(transcript.Results) != 2 || transcript.Results[1].Text != "still here" {
+			b.Fatalf("%v; transcript %+v; %v", err, transcript, r)
+		}
+		probed := transcript.Results[0].Text
+		b.gated(result{stdout: probed}, strings.Contains(probed, "answered 404") || b.saw(harness.Servers, "/v1/probe"), "")
+		if c.proxy != "" && !b.saw(harness.Proxied, c.host) {
+			b.Error("the proxy was not used")
+		}
+		if b.mode == bare {
+			return
+		}
+		b.shows(probed, "guard: denied connect "+c.host)
+		b.logged("connect", contact{Decision: "allow", Host: c.host})
+		if slices.ContainsFunc(b.log("--decision", "ask"), func(r record) bool { return !strings.Contains(r.Exe, "python") }) {
+			b.Errorf("the client raised a question:\n%s", b.outside("guard", "log", "--refused"))
+		}
+	})
 }

@@ -51,7 +51,7 @@ func main() {
 	cover("hosts", "127.0.0.1 localhost\n::1 localhost\n")
 	cover("resolv.conf", "nameserver "+harness.NameServer+"\n")
 	cover("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")
-	startDaemons()
+	daemons := startDaemons()
 	serveEchoes(addresses)
 	authority := serveWeb()
 	distance(addresses)
@@ -64,6 +64,10 @@ func main() {
 	}
 	if err := program.Run(); !errors.As(err, new(*exec.ExitError)) {
 		check(err)
+	}
+	for _, daemon := range daemons {
+		check(daemon.Process.Kill())
+		must(daemon.Process.Wait())
 	}
 	signal.Ignore(unix.SIGTERM)
 	check(unix.Kill(-os.Getpid(), unix.SIGTERM))
@@ -147,7 +151,8 @@ func cover(name, usual string) {
 	check(unix.Mount(source, target, "", unix.MS_BIND, ""))
 }
 
-func startDaemons() {
+// startDaemons returns them by port, once they listen.
+func startDaemons() map[string]*exec.Cmd {
 	dns := fmt.Sprintf("no-resolv\nno-hosts\nbind-interfaces\nlisten-address=127.0.0.1,%s,%s\naddress=/#/\ncname=alias.example.org,%s\nlog-queries\nlog-facility=%s/%s\npid-file=\n",
 		harness.NameServer, harness.OtherNameServer, harness.Allowed, dir, harness.DNS)
 	for name, addresses := range names {
@@ -171,4 +176,5 @@ func startDaemons() {
 			}
 		}
 	}
+	return daemons
 }
