@@ -28,6 +28,8 @@ func (o observer) Interrupted(tid int, call tracer.Syscall) bool {
 	return o.gate.Interrupted(tid, &gate.Syscall{Nr: call.Nr, Args: call.Args})
 }
 
+func (o observer) Waiter(tid int, sig unix.Signal) int { return o.gate.Waiter(tid, sig) }
+
 func (o observer) Signalled(tid int, sig unix.Signal, sender func() int) {
 	if forwarded.Has(sig) && o.gate.ProcessOf(tid) == o.first.PID {
 		o.job.delivered(sig, sender())

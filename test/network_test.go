@@ -283,3 +283,12 @@ func TestNetworkModelAPI(t *testing.T) {
 		}
 	})
 }
+
+// TestNetworkNameServerCannotBeReplaced gives the tree the right to bind port 53, as containers do.
+func TestNetworkNameServerCannotBeReplaced(t *testing.T) {
+	each(t, allModes, func(b *box) {
+		const bind = `python3 -c "import socket as s; u = s.socket(type=s.SOCK_DGRAM); u.setsockopt(s.SOL_SOCKET, s.SO_REUSEADDR, 1); u.bind(('', 53))"`
+		r := b.wait(b.start(b.OnlineWithCaps(b.argv(b.script(bind)...)...)))
+		b.gated(r, r.status == 0, "name-server")
+	})
+}

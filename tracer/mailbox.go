@@ -60,7 +60,7 @@ func (t *Tracer) Hold(tid int, wake func(stopping bool)) *Stop {
 	stopped := make(chan *Stop, 1)
 	var held *task
 	t.Do(func() {
-		if task := t.tasks[tid]; task != nil && task.hold == nil && ptrace(unix.PTRACE_INTERRUPT, tid, 0, 0) == nil {
+		if task := t.tasks[tid]; task != nil && task.hold == nil && ptrace(unix.PTRACE_INTERRUPT, tid, 0) == nil {
 			held, task.hold = task, stopped
 		}
 	})

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func ptrace(request, tid int, address, data uintptr) error {
-	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), address, data, 0, 0); errno != 0 {
+func ptrace(request, tid int, data uintptr) error {
+	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), 0, data, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil
@@ -83,7 +83,7 @@ func memory[T any](move func(int, []unix.Iovec, []unix.RemoteIovec, uint) (int, 
 
 // message is a struct msghdr for one descriptor, with all that it points to.
 type message struct {
-	name, nameLen          uint64
+	_, _                   uint64 // the name and its length
 	iov, iovLen            uint64
 	control, controlLen    uint64
 	flags                  uint64

@@ -62,7 +62,7 @@ func recoverArgument(tid int, call *Syscall) bool {
 // expect asks for the extra stop.
 func (r *restarter) expect(tid int, regs *registers, call Syscall) {
 	r.call, r.pc, r.delivering = call, regs.Pc, true
-	_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0, 0)
+	_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0)
 }
 
 // arrange makes the call end as if its result had been how.

@@ -18,7 +18,11 @@ var impatient = append([]int{
 // signalled delivers a signal, and hides from the program any interruption
 // that it would not have felt without guard.
 func (t *Tracer) signalled(tid int, task *task, sig unix.Signal) {
-	t.observer.Signalled(tid, sig, func() int { return sender(tid) })
+	if t.redirect(tid, task, sig) {
+		sig = 0
+	} else {
+		t.observer.Signalled(tid, sig, func() int { return sender(tid) })
+	}
 	var regs registers
 	if regs.get(tid) == nil {
 		switch call, errno := task.restart.interrupted(tid, &regs); {

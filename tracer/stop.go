@@ -68,7 +68,7 @@ func (s *Stop) Return(result int64) {
 	}
 	if restart {
 		regs.restart(s.Nr, result)
-		_ = ptrace(unix.PTRACE_INTERRUPT, s.TID, 0, 0) // only the signal path reads these results
+		_ = ptrace(unix.PTRACE_INTERRUPT, s.TID, 0) // only the signal path reads these results
 	} else {
 		regs.finish(result)
 	}
@@ -78,7 +78,7 @@ func (s *Stop) Return(result int64) {
 
 // Detach stops tracing the thread.
 func (s *Stop) Detach() {
-	if !s.lost() && ptrace(unix.PTRACE_DETACH, s.TID, 0, 0) == nil {
+	if !s.lost() && ptrace(unix.PTRACE_DETACH, s.TID, 0) == nil {
 		s.tracer.forget(s.TID)
 	}
 }
@@ -122,7 +122,7 @@ func (s *Stop) release() {
 		_ = unix.Kill(s.TID, sig)
 	}
 	if s.suspended {
-		_ = ptrace(unix.PTRACE_INTERRUPT, s.TID, 0, 0) // reports the group's stop anew
+		_ = ptrace(unix.PTRACE_INTERRUPT, s.TID, 0) // reports the group's stop anew
 	}
 	s.tracer.resume(s.TID, 0)
 }
@@ -182,7 +182,7 @@ func (s *Stop) Inject(nr int, args ...uint64) (int, error) {
 // step runs the thread to its next stop, and reports whether that is the entry
 // or exit of a call.
 func (s *Stop) step() (bool, error) {
-	if err := ptrace(unix.PTRACE_SYSCALL, s.TID, 0, 0); err != nil {
+	if err := ptrace(unix.PTRACE_SYSCALL, s.TID, 0); err != nil {
 		return false, err
 	}
 	for {

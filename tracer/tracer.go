@@ -26,6 +26,9 @@ type Observer interface {
 	// Interrupted asks whether a call that a signal cut short must be made
 	// again whatever the handler's flags, because only guard made it wait.
 	Interrupted(tid int, call Syscall) bool
+	// Waiter returns the main thread of tid's process if that is held in a
+	// blocking call which sig would end, or else 0.
+	Waiter(tid int, sig unix.Signal) int
 	// Signalled tells of a signal about to be delivered.
 	Signalled(tid int, sig unix.Signal, sender func() int)
 	// Suspended tells that job control has stopped a thread.
@@ -59,6 +62,7 @@ type Tracer struct {
 }
 
 type task struct {
+	owed    map[unix.Signal]unix.Siginfo // what redirected signals first said
 	restart restarter
 	files   *table
 	hold    chan<- *Stop // wants the next stop
@@ -89,9 +93,9 @@ func Seize(pid int, config Config) (*Tracer, error) {
 	if mode == FilteredCalls {
 		options |= unix.PTRACE_O_TRACESECCOMP
 	}
-	err := ptrace(unix.PTRACE_SEIZE, pid, 0, uintptr(options))
+	err := ptrace(unix.PTRACE_SEIZE, pid, uintptr(options))
 	if err == nil && mode == AllCalls {
-		err = ptrace(unix.PTRACE_INTERRUPT, pid, 0, 0) // stepping by calls starts at a stop
+		err = ptrace(unix.PTRACE_INTERRUPT, pid, 0) // stepping by calls starts at a stop
 	}
 	if err != nil {
 		return nil, fmt.Errorf("attach with ptrace: %w", err)
@@ -168,9 +172,9 @@ func (t *Tracer) resume(tid int, sig unix.Signal) {
 	if t.mode == AllCalls || task != nil && task.restart.following() {
 		request = unix.PTRACE_SYSCALL
 	}
-	_ = ptrace(request, tid, 0, uintptr(sig))
+	_ = ptrace(request, tid, uintptr(sig))
 	if task != nil && task.hold != nil {
-		_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0, 0) // any stop cancels the earlier request
+		_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0) // any stop cancels the earlier request
 	}
 }
 
@@ -238,7 +242,7 @@ func (t *Tracer) paused(e event, task *task) {
 		task.hold <- &Stop{TID: e.tid, tracer: t, task: task, suspended: sig != unix.SIGTRAP}
 		task.hold = nil
 	case sig != unix.SIGTRAP:
-		_ = ptrace(unix.PTRACE_LISTEN, e.tid, 0, 0)
+		_ = ptrace(unix.PTRACE_LISTEN, e.tid, 0)
 		t.observer.Suspended(e.tid, sig)
 	default:
 		t.resume(e.tid, 0)

@@ -49,3 +49,16 @@ func signalled(tid int) bool {
 	status, err := resolve.ReadStatus(tid)
 	return err != nil || (status.Number("SigPnd", 16)|status.Number("ShdPnd", 16))&^status.Number("SigBlk", 16) != 0
 }
+
+// Waiter returns the main thread of tid's process, if that is another thread,
+// which waits in a blocking call and does not block sig. Otherwise it returns 0.
+func (g *Gate) Waiter(tid int, sig unix.Signal) int {
+	main := g.tree.find(g.ProcessOf(tid))
+	if main == nil || main.tid == tid || !main.waiting.Load() {
+		return 0
+	}
+	if status, err := resolve.ReadStatus(main.tid); err != nil || raw.Signals(status.Number("SigBlk", 16)).Has(sig) {
+		return 0
+	}
+	return main.tid
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"net/netip"
 
 	"golang.org/x/sys/unix"
 
@@ -31,16 +32,29 @@ func bind(c *call) (reply, error) {
 	if s.domain == unix.AF_NETLINK && c.bindAsCaller(s.fd, at) {
 		return reply{effect: true}, nil
 	}
-	if s.kind == unix.SOCK_DGRAM {
-		// A client binds port 0. A server binds its port, and never calls listen.
-		if local, err := at.internet(); s.internet() && err == nil && local.Port() != 0 {
-			if err := c.permitListen(s, local); err != nil {
-				return reply{}, err
-			}
+	if local, err := at.internet(); s.internet() && err == nil {
+		if err := c.permitBind(s, local); err != nil {
+			return reply{}, err
 		}
+	}
+	if s.kind == unix.SOCK_DGRAM {
 		c.sockets.add(s.inode())
 	}
 	return performed(c.caller.Do(at.call(unix.SYS_BIND, s.fd)))
+}
+
+var nameServer = denial("name-server", "a server there could answer guard's own look-ups, and so forge host names")
+
+func (c *call) permitBind(s socket, at netip.AddrPort) error {
+	const dns = 53
+	if at.Port() == dns && !s.secluded() && (at.Addr().IsUnspecified() || c.config.Network.Intercepts(s.transport(), at)) {
+		return c.permit(act{op: policy.Listen, peer: at, verdict: nameServer})
+	}
+	// A UDP server never calls listen. It binds its port, where a client binds port 0.
+	if s.kind == unix.SOCK_DGRAM && at.Port() != 0 {
+		return c.permitListen(s, at)
+	}
+	return nil
 }
 
 // bindAsCaller gives a netlink socket the port that the kernel tries first,
