@@ -25,7 +25,7 @@ func TestNetworkRoutes(t *testing.T) {
 		"mapped":      address("::ffff:"+harness.Other4, harness.Other4, harness.Other4),
 		"loopback":    address("127.0.0.1", "127.0.0.1", "localhost"),
 		"loopback6":   address("::1", "::1", "localhost"),
-		"unspecified": address("0.0.0.0", "0.0.0.0", "0.0.0.0"),
+		"unspecified": address("0.0.0.0", "127.0.0.1", "localhost"),
 		"path":        {"/run/echo", "ops: connect, paths: '/run/echo.*'", "/run/echo."},
 		"link":        {"./link", "ops: connect, paths: '/run/echo.*'", "/run/echo."},
 		"abstract":    {"@echo", "ops: connect", "@echo."},
@@ -36,11 +36,15 @@ func TestNetworkRoutes(t *testing.T) {
 			if r.status != 0 {
 				b.Fatal(r)
 			}
+			var wrong []string
 			for line := range strings.Lines(r.stdout) {
 				name, got, _ := strings.Cut(strings.TrimSpace(line), " ")
 				if arrived := b.saw(harness.Servers, name+"\n"); got != want || arrived != (want == "ok") {
-					b.Errorf("%s: want %s, got %s; arrived: %v", name, want, got, arrived)
+					wrong = append(wrong, fmt.Sprintf("%s (%s, arrived: %v)", name, got, arrived))
 				}
+			}
+			if wrong != nil {
+				b.Errorf("want %s from %s\n%s", want, strings.Join(wrong, ", "), r.stderr)
 			}
 			return r
 		}

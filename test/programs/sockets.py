@@ -2,6 +2,7 @@
 import array
 import ctypes
 import errno
+import itertools
 import os
 import select
 import signal
@@ -64,13 +65,15 @@ def signalled(call, restart=False, then=lambda: None):
     signal.signal(signal.SIGUSR1, lambda *_: None)
     signal.siginterrupt(signal.SIGUSR1, not restart)
     parent, child = os.getpid(), os.fork()
-    for n in range(0 if child else 6000):
-        select.select([], [], [], 0.02)
-        os.kill(parent, signal.SIGUSR1)
-        if n == 3:
-            then()
     if not child:
-        os._exit(0)
+        try:
+            for n in itertools.count():
+                select.select([], [], [], 0.02)
+                os.kill(parent, signal.SIGUSR1)
+                if n == 3:
+                    then()
+        finally:
+            os._exit(0)
     try:
         return raw(call())
     finally:
