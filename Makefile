@@ -60,3 +60,7 @@ $(TOOLS)/%: test/programs/%.c
 
 clean:
 	rm -rf bin
+
+.PHONY: test-kernels
+test-kernels: $(LIB)/libseccomp.a
+	test/kernels/run $(TARGETS)
