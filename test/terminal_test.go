@@ -89,6 +89,8 @@ func TestJobControl(t *testing.T) {
 def print(*words): os.write(1, ' '.join(map(str, words)).encode() + b'\n')
 signal.signal(signal.SIGWINCH, lambda *_: print('size', *os.get_terminal_size()))
 signal.signal(signal.SIGINT, lambda *_: print('interrupt'))
+# Python defers a handler that lands just before a wait, until another signal comes.
+signal.signal(signal.SIGALRM, lambda *_: None); signal.setitimer(signal.ITIMER_REAL, 2, 2)
 print('tty', open('/dev/tty').isatty())
 for line in sys.stdin:
     print('got', line.strip())
