@@ -47,6 +47,9 @@ func (c *client) Permit(r network.Request, quiet bool) error {
 		}
 		refused = c.unlogged(refused.record, err)
 	}
+	// A repeat that is folded must not let the program exit before the line is out.
+	c.process.telling.Lock()
+	defer c.process.telling.Unlock()
 	if line := c.note(refused, c.process); line != "" {
 		c.show(line)
 	}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"encoding/binary"
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -109,6 +110,10 @@ func sendmmsg(c *call) (reply, error) {
 				})
 			}
 			if err != nil && i > 0 {
+				if refused, ok := errors.AsType[*refusal](err); ok {
+					refused.record.Quiet = true // the line comes if the caller sends the rest again
+					c.note(refused, c.thread.process)
+				}
 				break
 			}
 			if r = next; err != nil || r.wait != nil || m.sent < m.size {

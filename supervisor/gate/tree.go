@@ -42,6 +42,7 @@ type process struct {
 	// private: it has asked not to be dumped or debugged.
 	private atomic.Bool
 	recent  recent
+	telling sync.Mutex // held while a request of its is refused
 	// detours maps descriptors that were led to guard's name server to their inodes.
 	detours sync.Map
 
