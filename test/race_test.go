@@ -44,7 +44,7 @@ func TestRaces(t *testing.T) {
 				}
 				var won, fair, refused int
 				// On a busy machine the two threads may not meet in the first round.
-				for round := 0; round == 0 || round < 100 && won+refused == 0; round++ {
+				for round := 0; round == 0 || round < 100 && won == 0 && (fair == 0 || refused == 0); round++ {
 					b.setUp("rm -rf one other plain empty guarded; mkdir plain empty; echo nothing much >plain/id_ed25519")
 					r := b.run("race", race.kind, strconv.Itoa(tries), race.good, race.bad)
 					if _, err := fmt.Sscan(r.stdout, &won, &fair, &refused); err != nil {
