@@ -130,15 +130,11 @@ rules:
       role: command
       under: *claude
       trusted: true
-      commands: [ssh, "git {clone,fetch,pull,ls-remote}", "npm {view,install}", xdg-mime, update-desktop-database]
+      commands: [ssh, "git {clone,fetch,pull,ls-remote}", "npm {view,install}", xdg-mime, update-desktop-database, dpkg -S, rpm -qf, pacman -Qo]
   - id: claude-probes
     priority: 890
     action: allow
-    match: {role: command, under: *claude, commands: [gsettings get, dpkg -S, rpm -qf, pacman -Qo, rg, uname, which, ps]}
-  - id: claude-package-probe
-    priority: 890
-    action: allow
-    match: {under: dpkg -S, commands: dpkg-query --search}
+    match: {role: command, under: *claude, commands: [gsettings get, rg, uname, which, ps]}
   - id: claude-probe-caches
     priority: 890
     action: allow

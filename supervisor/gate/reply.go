@@ -49,7 +49,7 @@ func (c *call) answer(r reply) {
 	if r.blocking {
 		t.blocking.Store(&c.Syscall)
 	}
-	if r.effect && r.kind == result && c.firstText != "" {
+	if r.effect && r.kind == result && c.firstText != "" && !c.config.Interruptible {
 		t.last = c.memo(r)
 	}
 	// The thread's next call may reach another worker before this one wakes again.
@@ -64,8 +64,7 @@ func (c *call) answer(r reply) {
 	case proceed:
 		c.backend.Continue()
 	case result:
-		// Two sends in a row look alike, so no replay could tell one made anew.
-		if r.effect && c.config.Interruptible && c.firstText == "" {
+		if r.effect && c.config.Interruptible { // the kernel may drop an answer and call it delivered
 			c.backend.Stop()
 		}
 		err = c.backend.Return(r.value)

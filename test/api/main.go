@@ -43,16 +43,22 @@ func main() {
 	runtime.LockOSThread() // the client must not inherit the capability
 	check(unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0))
 	signal.Notify(make(chan os.Signal, 1), unix.SIGINT)
+	// The client would otherwise claim a directory in /tmp that a real one needs.
+	temp, err := os.MkdirTemp("", "guard-api-")
+	check(err)
 	client := exec.Command(os.Args[3], os.Args[4:]...)
 	client.Stdin, client.Stdout, client.Stderr = os.Stdin, os.Stdout, os.Stderr
 	client.Env = append(os.Environ(), "ANTHROPIC_BASE_URL="+server.URL, "ANTHROPIC_API_KEY="+harness.DummyKey,
+		"TMPDIR="+temp, "CLAUDE_CODE_TMPDIR="+temp, "XDG_RUNTIME_DIR="+temp,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
 	start := time.Now()
 	if err := client.Run(); !errors.As(err, new(*exec.ExitError)) {
 		check(err)
 	}
+	took := time.Since(start)
+	check(os.RemoveAll(temp))
 	m.mu.Lock()
-	transcript, err := json.Marshal(harness.Transcript{Results: m.results, Took: time.Since(start)})
+	transcript, err := json.Marshal(harness.Transcript{Results: m.results, Took: took})
 	check(err)
 	check(os.WriteFile(os.Args[2], transcript, 0o644))
 	os.Exit(client.ProcessState.ExitCode())
