@@ -99,6 +99,8 @@ func (n *notified) hold(errno unix.Errno) error {
 	return nil
 }
 
+func (n *notified) Pin() bool { return n.hold(tracer.RestartAlways) == nil || n.Valid() }
+
 func (n *notified) Give(fd int, how gate.Gift) error {
 	number, err := n.listener.Give(n.id, fd, how.CloseOnExec, !how.Terminal)
 	if err != nil || !how.Terminal {

@@ -104,6 +104,8 @@ func (s stopped) Give(fd int, how gate.Gift) error {
 
 func (s stopped) Take(fd int) (int, error) { return s.stop.Take(fd) }
 
+func (stopped) Pin() bool { return true }
+
 func (stopped) Release(int, func()) error { return errors.ErrUnsupported }
 
 // acquireTerminal does what the caller's own open would have. It fails, as that

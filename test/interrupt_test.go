@@ -1,6 +1,7 @@
 package test
 
 import (
+	"strings"
 	"testing"
 
 	"guard/test/harness"
@@ -11,6 +12,16 @@ import (
 func TestSignalStormWhenInterruptible(t *testing.T) {
 	b := newBox(t, harness.Seccomp)
 	b.clean(b.wait(b.start(b.Command(append([]string{"outer", "interruptible"}, b.argv("storm")...)...))), "0 wrong\n")
+}
+
+// TestPartialSendWhenInterruptible has a signal end a send that guard is making.
+// The caller must learn what went out, or it would send that again.
+func TestPartialSendWhenInterruptible(t *testing.T) {
+	b := newBox(t, harness.Seccomp)
+	r := b.wait(b.start(b.Online(append([]string{"outer", "interruptible"}, b.argv(b.script(b.python("sockets.py")+"threaded")...)...)...)))
+	if r.status != 0 || !strings.Contains(r.stdout, "interrupted_sendmsg (True, 'EINTR')\n") {
+		t.Error(r)
+	}
 }
 
 func TestWaitsEndOnlyForHandlers(t *testing.T) {

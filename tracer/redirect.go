@@ -20,14 +20,17 @@ func (t *Tracer) redirect(tid int, receiver *task, sig unix.Signal) bool {
 		_ = transfer(unix.PTRACE_SETSIGINFO, tid, 0, &info)
 		return false
 	}
-	if t.mode == NoCalls || slices.Contains(ownSignals, sig) {
+	if slices.Contains(ownSignals, sig) {
 		return false
 	}
 	pid := t.observer.Waiter(tid, sig)
 	main := t.tasks[pid]
+	if main == nil || t.mode == NoCalls && !main.held {
+		return false
+	}
 	var info unix.Siginfo
 	// A negative code is for a signal that may have been aimed at this thread.
-	if main == nil || transfer(unix.PTRACE_GETSIGINFO, tid, 0, &info) != nil || info.Code < 0 || unix.Tgkill(pid, pid, sig) != nil {
+	if transfer(unix.PTRACE_GETSIGINFO, tid, 0, &info) != nil || info.Code < 0 || unix.Tgkill(pid, pid, sig) != nil {
 		return false
 	}
 	if main.owed == nil {

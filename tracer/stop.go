@@ -124,6 +124,7 @@ func (s *Stop) release() {
 	if s.suspended {
 		_ = ptrace(unix.PTRACE_INTERRUPT, s.TID, 0) // reports the group's stop anew
 	}
+	s.task.held = false
 	s.tracer.resume(s.TID, 0)
 }
 

@@ -66,6 +66,7 @@ type task struct {
 	restart restarter
 	files   *table
 	hold    chan<- *Stop // wants the next stop
+	held    bool         // has been handed over, and not yet released
 }
 
 type event struct {
@@ -240,7 +241,7 @@ func (t *Tracer) paused(e event, task *task) {
 	case task.hold != nil:
 		task.restart = restarter{} // the holder may make calls unseen
 		task.hold <- &Stop{TID: e.tid, tracer: t, task: task, suspended: sig != unix.SIGTRAP}
-		task.hold = nil
+		task.hold, task.held = nil, true
 	case sig != unix.SIGTRAP:
 		_ = ptrace(unix.PTRACE_LISTEN, e.tid, 0)
 		t.observer.Suspended(e.tid, sig)

@@ -43,6 +43,9 @@ type Backend interface {
 	// Take copies a descriptor of the caller's where pidfd_getfd cannot. The
 	// call cannot be continued afterwards.
 	Take(fd int) (int, error)
+	// Pin keeps signals from taking the caller out of the call, and reports whether
+	// it is still there. Only Return or Interrupt can end the call afterwards.
+	Pin() bool
 	// Release stops tracing a thread so that a debugger can, and calls done
 	// before it runs on. If that is the caller, it makes its call anew.
 	Release(tid int, done func()) error

@@ -172,6 +172,10 @@ func (c *call) deliver(s socket, m *message, flags int, done func(int, error) (r
 			return finish(err)
 		}
 	}
+	// A caller that a signal took away would never learn how much had been sent.
+	if c.config.Interruptible && s.kind == unix.SOCK_STREAM && !c.backend.Pin() {
+		return finish(unix.EINTR)
+	}
 	return reply{wait: func() reply { return c.outcome(finish(c.transmit(s, m, flags))) }}, nil
 }
 
