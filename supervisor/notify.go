@@ -70,8 +70,6 @@ func (n *notified) Return(result int64) error {
 	return n.listener.Return(n.id, result)
 }
 
-func (n *notified) Stop() { _ = n.hold(tracer.RestartAlways) } // if it has left, Return says so
-
 var errLeft = errors.New("the caller could not be stopped in its call")
 
 // hold ends the notification, and has the caller stop before it sees that.

@@ -75,8 +75,6 @@ type stopped struct {
 // Valid: the thread's id is not reused before the tracer has reaped it.
 func (stopped) Valid() bool { return true }
 
-func (stopped) Stop() {}
-
 func (s stopped) Continue() { s.tracer.Do(s.stop.Continue) }
 
 func (s stopped) Return(result int64) error {

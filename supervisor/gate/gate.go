@@ -33,8 +33,6 @@ type Backend interface {
 	Continue()
 	// Return takes a result, or a negated errno.
 	Return(result int64) error
-	// Stop makes sure that Return fails unless the caller gets the result.
-	Stop()
 	// Give returns a copy of guard's descriptor fd. It fails with EMFILE, and
 	// leaves the call open, if the caller has no room.
 	Give(fd int, how Gift) error

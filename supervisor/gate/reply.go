@@ -65,7 +65,7 @@ func (c *call) answer(r reply) {
 		c.backend.Continue()
 	case result:
 		if r.effect && c.config.Interruptible { // the kernel may drop an answer and call it delivered
-			c.backend.Stop()
+			c.backend.Pin()
 		}
 		err = c.backend.Return(r.value)
 	case descriptor:
