@@ -19,8 +19,7 @@ import (
 // pipeline or script around guard stays one job. What is left is to pass on a
 // signal that was sent to guard only, and to stop when the program is suspended.
 type job struct {
-	pid     int
-	signals chan os.Signal
+	pid int
 
 	mu sync.Mutex
 	// seen says when the program last got each signal, other than from guard.
@@ -48,16 +47,22 @@ var forwarded = func() (set raw.Signals) {
 // program, and how long the others in it get to restore the terminal.
 const settle = 25 * time.Millisecond
 
-func newJob(pid int) *job {
-	j := &job{pid: pid, signals: make(chan os.Signal, 64), seen: map[unix.Signal]time.Time{}}
-	j.deliver = func(sig unix.Signal) { _ = unix.Kill(pid, sig) }
+// catchSignals takes a millisecond, so it is done while the policy loads.
+func catchSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 64)
 	for _, sig := range forwardable {
-		signal.Notify(j.signals, sig)
+		signal.Notify(signals, sig)
 	}
+	return signals
+}
+
+func newJob(pid int, signals <-chan os.Signal) *job {
+	j := &job{pid: pid, seen: map[unix.Signal]time.Time{}}
+	j.deliver = func(sig unix.Signal) { _ = unix.Kill(pid, sig) }
 	// Every ptrace stop sends one. By default the kernel drops it at no cost.
 	raw.SetAction(unix.SIGCHLD, raw.Action{})
 	go func() {
-		for received := range j.signals {
+		for received := range signals {
 			j.receive(received.(unix.Signal))
 		}
 	}()

@@ -59,6 +59,7 @@ type session struct {
 	gate    *gate.Gate
 	tracer  *tracer.Tracer
 	job     *job
+	signals <-chan os.Signal
 
 	// injected holds the threads that are making a call of guard's.
 	injected sync.Map
@@ -80,7 +81,11 @@ func Run(options Options) (Result, error) {
 	runtime.LockOSThread()
 	s := &session{options: options, status: ExitFailed}
 	planned := make(chan error)
-	go func() { planned <- s.plan.choose(options.Backend) }()
+	go func() {
+		err := s.plan.choose(options.Backend)
+		s.signals = catchSignals()
+		planned <- err
+	}()
 	var err error
 	s.config, err = config.Load(options.Policy)
 	if err = errors.Join(err, <-planned); err != nil {
@@ -142,7 +147,7 @@ func (s *session) supervise(path, id string) error {
 		Workspace: s.config.Workspace, Handover: s.plan.backend == Seccomp,
 		Interruptible: s.plan.backend == Seccomp && !s.plan.features.Killable,
 	}, s.first.PID)
-	s.job = newJob(s.first.PID)
+	s.job = newJob(s.first.PID, s.signals)
 	defer s.job.close()
 	raw.EnableNudge()
 	s.tracer, err = tracer.Seize(s.first.PID, tracer.Config{Mode: s.plan.mode, Observer: observer{s}, Channel: s.first.channel, Nudge: raw.Nudge})

@@ -23,7 +23,7 @@ import (
 // to leave it.
 const arena = "proj/1/2/3/4/5/6/arena"
 
-const furniture = `mkdir -p d/sub locked; echo data >f; echo inner >d/f; echo x >readonly; chmod 400 readonly; chmod 500 locked
+const furniture = `mkdir -p d/sub locked; printf data >f; printf inner >d/f; printf x >readonly; chmod 400 readonly; chmod 500 locked
 ln -s f link; ln -s d dirlink; ln -s new dangling; ln -s loop loop; ln -s d/ slashlink; ln -s /proc/self/fd/4 fdlink`
 
 func oneOf[T any](values ...T) *rapid.Generator[T] { return rapid.SampledFrom(values) }
@@ -47,6 +47,10 @@ func (d draw) path() string {
 	return d.pick("="+path, "="+path, "="+path, "="+path, "="+path, "="+path, "="+path, "="+path, "="+path, "="+path,
 		d.pick("=", "0", "1", "=/proc/self/fd/"+d.fd(), "=d/..", "="+strings.Repeat("n", 256), "="+strings.Repeat("./", 2048)))
 }
+
+// name is a path to remove or rename. For /proc/self/fd/N that fails either way,
+// with EPERM bare and EACCES under guard.
+func (d draw) name() string { return strings.Replace(d.path(), "=/proc/self/fd/", "=", 1) }
 
 func (d draw) bits(choices ...int) (bits int) {
 	for _, bit := range choices {
@@ -92,7 +96,7 @@ func (d draw) call() string {
 			return call(unix.SYS_MKNODAT, d.dir(), d.path(), d.pick("010644", "0100600", "040755", "0170000"), "0")
 		},
 		func() string {
-			return call(unix.SYS_UNLINKAT, d.dir(), d.path(), d.pick("0", "0", "0x200", "0x200", "1"))
+			return call(unix.SYS_UNLINKAT, d.dir(), d.name(), d.pick("0", "0", "0x200", "0x200", "1"))
 		},
 		func() string {
 			return call(unix.SYS_SYMLINKAT, d.pick("=f", "=d", "=new", "=g/", "=", "=d/new", "=ARENA/g"), d.dir(), d.path())
@@ -101,7 +105,7 @@ func (d draw) call() string {
 			return call(unix.SYS_LINKAT, d.dir(), d.path(), d.dir(), d.path(), d.pick("0", "0", "0x400", "1"))
 		},
 		func() string {
-			return call(unix.SYS_RENAMEAT2, d.dir(), d.path(), d.dir(), d.path(), d.pick("0", "0", "0", "1", "2", "3"))
+			return call(unix.SYS_RENAMEAT2, d.dir(), d.name(), d.dir(), d.name(), d.pick("0", "0", "0", "1", "2", "3"))
 		},
 		func() string { return call(unix.SYS_TRUNCATE, d.path(), d.pick("0", "2", "100", "-1")) },
 		func() string { return call(unix.SYS_FCHMODAT, d.dir(), d.path(), d.mode()) },

@@ -63,7 +63,8 @@ func TestMovingAParent(t *testing.T) {
 	each(t, allModes, func(b *box) {
 		b.write("proj/data/deep/customers/list", secret)
 		b.policy("{id: customers, action: deny, match: {paths: '${WORKSPACE}/data/*/customers/**'}}")
-		r := b.sh("mv data open; cat open/deep/customers/list")
+		b.setUp("chmod 0 data/deep") // which must not hide what is in it
+		r := b.sh("mv data open; chmod 700 open/deep; cat open/deep/customers/list")
 		b.gated(r, r.stdout == secret, "customers")
 	})
 }

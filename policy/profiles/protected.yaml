@@ -6,7 +6,11 @@ rules:
     match:
       ops: [read, write]
       kinds: file
-      paths: ["/dev/{null,zero,full,random,urandom,tty,ptmx,pts/ptmx}", "/proc/{self,thread-self}/**"]
+      paths: /dev/{null,zero,full,random,urandom,tty,ptmx,pts/ptmx}
+  - id: own-process
+    priority: 810
+    action: allow
+    match: {ops: [read, write], paths: "/proc/{self,thread-self}/**"}
   - id: devices
     priority: 800
     action: ask

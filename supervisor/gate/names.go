@@ -58,8 +58,8 @@ func (c *call) vacancyAt(i int, directory bool) (resolve.Entry, error) {
 		return entry, err
 	case entry.Exists() || entry.Dotted():
 		err = unix.EEXIST
-	case !directory && strings.HasSuffix(entry.Name, "/"):
-		err = unix.ENOENT
+	case entry.Absent != unix.ENOENT, !directory && strings.HasSuffix(entry.Name, "/"):
+		err = entry.Absent
 	default:
 		return entry, nil
 	}
@@ -160,10 +160,10 @@ func unlinkat(c *call) (reply, error) {
 	defer entry.Close()
 	remove := raw.New(unix.SYS_UNLINKAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(flags))
 	switch {
-	case entry.Dotted():
+	case entry.Fixed():
 		return performed(c.caller.Do(remove)) // for the kernel's choice of error
 	case !entry.Exists():
-		return reply{}, unix.ENOENT
+		return reply{}, entry.Absent
 	}
 	// The flag, not the file, says which kind can go: the file may be swapped.
 	file := resolve.File{Path: entry.File.Path, Unnamed: entry.File.Unnamed, Process: entry.File.Process}

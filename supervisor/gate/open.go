@@ -138,6 +138,8 @@ func (c *call) tryCreate(o *opening) (reply, error) {
 		return reply{}, unix.EEXIST
 	case file.Is(unix.S_IFDIR), !entry.Exists() && entry.Dotted():
 		return reply{}, unix.EISDIR
+	case entry.Absent == unix.ENAMETOOLONG:
+		return reply{}, entry.Absent
 	case entry.Exists() && c.caller.Planted(&entry.Dir.Stat, &file.Stat):
 		return reply{}, unix.EACCES
 	case entry.Exists():

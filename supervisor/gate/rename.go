@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -38,10 +37,12 @@ func renameat2(c *call) (reply, error) {
 	switch {
 	case from.Dir.Mount != to.Dir.Mount:
 		return reply{}, unix.EXDEV
-	case from.Dotted() || to.Dotted():
+	case from.Fixed() || to.Fixed():
 		return performed(c.caller.Do(rename)) // for the kernel's choice of error
-	case !from.Exists(), exchange && !to.Exists():
-		return reply{}, unix.ENOENT
+	case !from.Exists():
+		return reply{}, from.Absent
+	case !to.Exists() && (exchange || to.Absent != unix.ENOENT):
+		return reply{}, to.Absent
 	case flags&unix.RENAME_NOREPLACE != 0 && to.Exists():
 		return reply{}, unix.EEXIST
 	}
@@ -68,32 +69,46 @@ func (c *call) move(from, to *resolve.File, change *policy.Change) ([]act, error
 	if !from.Is(unix.S_IFDIR) || refusedAmong(acts[:]) != nil {
 		return acts[:], nil
 	}
-	var refused *act
-	err := fs.WalkDir(os.DirFS(from.Handle()), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || name == "." {
-			return err
-		}
-		inside := resolve.File{Path: from.Path + "/" + name}
-		if entry.IsDir() {
-			inside.Mode = unix.S_IFDIR
-		} else if entry.Type() == fs.ModeSymlink {
-			inside.Mode = unix.S_IFLNK
-		}
-		beneath := c.relocate(&inside, &resolve.File{Path: to.Path + "/" + name}, nil)
-		if refused = refusedAmong(beneath[:]); refused != nil {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	switch {
-	case refused != nil:
-		return append(acts[:], *refused), nil
-	case errors.Is(err, fs.ErrNotExist):
-		err = nil // removed from outside the tree meanwhile
-	case err != nil:
-		err = fmt.Errorf("list what would move with the directory: %w", err)
+	refused, err := c.refusedBeneath(from, to.Path)
+	if err != nil {
+		return nil, fmt.Errorf("list what would move with the directory: %w", err)
 	}
-	return acts[:], err
+	if refused != nil {
+		return append(acts[:], *refused), nil
+	}
+	return acts[:], nil
+}
+
+func (c *call) refusedBeneath(dir *resolve.File, to string) (*act, error) {
+	if unix.Faccessat(unix.AT_FDCWD, dir.Handle(), unix.R_OK|unix.X_OK, unix.AT_EACCESS) != nil {
+		// Its owner could close it, move it and open it again, so guard must see inside.
+		if unix.Chmod(dir.Handle(), dir.Mode|0o500) == nil {
+			defer func() { _ = unix.Chmod(dir.Handle(), dir.Mode) }()
+		} else if unix.Faccessat(unix.AT_FDCWD, dir.Handle(), unix.X_OK, unix.AT_EACCESS) != nil {
+			return nil, nil // nor can the tree get in
+		}
+	}
+	entries, err := os.ReadDir(dir.Handle())
+	for _, entry := range entries {
+		inside, there := resolve.File{Path: dir.Path + "/" + entry.Name()}, resolve.File{Path: to + "/" + entry.Name()}
+		if entry.Type() == fs.ModeSymlink {
+			inside.Mode = unix.S_IFLNK
+		} else if entry.IsDir() {
+			if inside.FD, err = unix.Openat(dir.FD, entry.Name(), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != nil {
+				return nil, err
+			}
+			inside.Stat, _ = resolve.StatAt(inside.FD, "") // guard holds it
+		}
+		acts := c.relocate(&inside, &there, nil)
+		refused := refusedAmong(acts[:])
+		if refused == nil && inside.Is(unix.S_IFDIR) {
+			refused, err = c.refusedBeneath(&inside, there.Path)
+		}
+		if inside.Close(); refused != nil || err != nil {
+			return refused, err
+		}
+	}
+	return nil, err
 }
 
 func (c *call) relocate(from, to *resolve.File, change *policy.Change) [3]act {

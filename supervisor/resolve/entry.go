@@ -17,6 +17,9 @@ type Entry struct {
 	Name string
 	// File has no descriptor where nothing exists yet, and always a Path.
 	File File
+	// Absent says why there is no file: ENOENT or ENAMETOOLONG. The kernel reports
+	// it only after its other checks.
+	Absent error
 }
 
 // Exists reports whether the name is taken.
@@ -28,6 +31,9 @@ func (e *Entry) Dotted() bool {
 	name := strings.TrimRight(e.Name, "/")
 	return name == "" || name == "." || name == ".."
 }
+
+// Fixed reports whether no call can remove or replace the name.
+func (e *Entry) Fixed() bool { return e.Dotted() || e.Dir.Process != 0 }
 
 // Close releases the entry.
 func (e *Entry) Close() {
@@ -68,8 +74,8 @@ func (c *Caller) enter(dir File, name string) (Entry, error) {
 			known = "" // that may not be where it is mounted
 		}
 		e.File, err = c.describe(fd, known)
-	} else if err == unix.ENOENT && !strings.HasPrefix(e.File.Path, "/proc/") { // where nothing can be made
-		err = nil
+	} else if (err == unix.ENOENT || err == unix.ENAMETOOLONG) && !strings.HasPrefix(e.File.Path, "/proc/") { // where nothing can be made
+		e.Absent, err = err, nil
 	}
 	if err != nil {
 		dir.Close()

@@ -63,6 +63,9 @@ func (c *Caller) walk(p Path, follow, creating bool) (Entry, error) {
 func (w *walker) scoped() bool { return w.resolve&(unix.RESOLVE_BENEATH|unix.RESOLVE_IN_ROOT) != 0 }
 
 func (w *walker) start(p Path) (err error) {
+	if path.IsAbs(p.Name) && w.resolve&unix.RESOLVE_BENEATH != 0 {
+		return unix.EXDEV
+	}
 	if w.scoped() {
 		w.root, err = newNode(w.pinDir(p.Dir))
 	} else {

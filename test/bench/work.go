@@ -23,9 +23,9 @@ var rows = []work{
 	{"make -j2", "1.7x; ptrace 1.5x strace", 11, 1, building},
 	{"Claude Code session", "1.15x", 11, 1, conversing},
 	{"loopback connect", "+40 µs", 5, connects, online("client", "connect", strconv.Itoa(connects))},
-	{"bulk transfer, a megabyte", "1.03x", 9, megabytes, online("curl", "-sSf", "-o", os.DevNull, "-w", "%{time_total}", fmt.Sprintf("http://%s/megabytes/%d", harness.Allowed, megabytes))},
-	{"request and reply, Go", "1.11x", 9, requests, online("client", "echo", strconv.Itoa(requests), harness.Allowed+":"+harness.EchoPort)},
-	{"request and reply, Node", "1.11x", 9, requests, online("node", "-e", nodeRequests, strconv.Itoa(requests), harness.Allowed, harness.EchoPort)},
+	{"bulk transfer, a megabyte", "1.03x", 9, megabytes, onOneCPU("curl", "-sSf", "-o", os.DevNull, "-w", "%{time_total}", fmt.Sprintf("http://%s/megabytes/%d", harness.Allowed, megabytes))},
+	{"request and reply, Go", "1.11x", 9, requests, onOneCPU("client", "echo", strconv.Itoa(requests), harness.Allowed+":"+harness.EchoPort)},
+	{"request and reply, Node", "1.11x", 9, requests, onOneCPU("node", "-e", nodeRequests, strconv.Itoa(requests), harness.Allowed, harness.EchoPort)},
 	{"run true", "15 ms", 101, 1, func(h *harness.Home) func(harness.Mode) time.Duration { return command(h, "/bin/true") }},
 }
 
