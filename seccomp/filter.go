@@ -17,7 +17,7 @@ import (
 type Condition struct {
 	arg         int
 	mask, value uint64
-	differs     bool
+	op          libseccomp.ScmpCompareOp
 }
 
 // Is holds when the low 32 bits of an argument equal value. The kernel drops
@@ -28,12 +28,17 @@ func Is(arg int, value uint32) Condition {
 
 // IsNot holds when an argument differs from value in any of its 64 bits.
 func IsNot(arg int, value uint64) Condition {
-	return Condition{arg: arg, mask: 1<<64 - 1, value: value, differs: true}
+	return Condition{arg: arg, value: value, op: libseccomp.CompareNotEqual}
+}
+
+// Above holds when all 64 bits of an argument are greater than value.
+func Above(arg int, value uint64) Condition {
+	return Condition{arg: arg, value: value, op: libseccomp.CompareGreater}
 }
 
 // Masked holds when the bits of an argument in mask equal value.
 func Masked(arg int, mask, value uint64) Condition {
-	return Condition{arg: arg, mask: mask, value: value}
+	return Condition{arg: arg, mask: mask, value: value, op: libseccomp.CompareMaskedEqual}
 }
 
 // Has holds when an argument has all of bits set.
@@ -41,6 +46,16 @@ func Has(arg int, bits uint64) Condition { return Masked(arg, bits, bits) }
 
 // Lacks holds when an argument has none of bits set.
 func Lacks(arg int, bits uint64) Condition { return Masked(arg, bits, 0) }
+
+func (c Condition) holds(arg uint64) bool {
+	switch c.op {
+	case libseccomp.CompareNotEqual:
+		return arg != c.value
+	case libseccomp.CompareGreater:
+		return arg > c.value
+	}
+	return arg&c.mask == c.value
+}
 
 // Rule selects calls to trap or, if Errno is set, to fail at once.
 type Rule struct {
@@ -52,7 +67,7 @@ type Rule struct {
 // Matches reports whether the filter selects a call of r.Nr by this rule.
 func (r *Rule) Matches(args *[6]uint64) bool {
 	for _, c := range r.When {
-		if (args[c.arg]&c.mask == c.value) == c.differs {
+		if !c.holds(args[c.arg]) {
 			return false
 		}
 	}
@@ -137,9 +152,9 @@ func fail(errno unix.Errno) libseccomp.ScmpAction {
 
 func conditions(when []Condition) (list []libseccomp.ScmpCondition) {
 	for _, c := range when {
-		condition := libseccomp.ScmpCondition{Argument: uint(c.arg), Op: libseccomp.CompareMaskedEqual, Operand1: c.mask, Operand2: c.value}
-		if c.differs {
-			condition = libseccomp.ScmpCondition{Argument: uint(c.arg), Op: libseccomp.CompareNotEqual, Operand1: c.value}
+		condition := libseccomp.ScmpCondition{Argument: uint(c.arg), Op: c.op, Operand1: c.value}
+		if c.op == libseccomp.CompareMaskedEqual {
+			condition.Operand1, condition.Operand2 = c.mask, c.value
 		}
 		list = append(list, condition)
 	}

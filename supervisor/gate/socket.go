@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"guard/seccomp"
 	"guard/supervisor/network"
 	"guard/supervisor/raw"
 )
@@ -19,6 +20,20 @@ var (
 	// The netlink protocols that libc, ss and udev read.
 	netlinkProtocols = []int{unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG, unix.NETLINK_KOBJECT_UEVENT}
 )
+
+// unusualSockets traps the making of any socket but a plain Unix, TCP or UDP one,
+// which a filter can only say piece by piece.
+func unusualSockets() (rows []entry) {
+	const domain, kind, protocol = 0, 1, 2
+	for _, condition := range []seccomp.Condition{
+		seccomp.Is(domain, 3), seccomp.Has(domain, 4), seccomp.Is(domain, 8), seccomp.Is(domain, 9), seccomp.Above(domain, unix.AF_INET6),
+		seccomp.Has(kind, unix.SOCK_RAW), seccomp.Has(kind, 4), seccomp.Has(kind, 8),
+		seccomp.Above(protocol, unix.IPPROTO_TCP),
+	} {
+		rows = append(rows, row(noted, "socket", unix.SYS_SOCKET, newSocket).when(condition))
+	}
+	return rows
+}
 
 // newSocket takes (domain, type, protocol).
 func newSocket(c *call) (reply, error) {

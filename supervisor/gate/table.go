@@ -53,7 +53,7 @@ var entries = sync.OnceValue(func() []entry {
 	is, lacks := seccomp.Is, seccomp.Lacks
 	request := func(e entry, number uint32) entry { return e.when(is(1, number)) }
 	option := func(e entry, number uint32) entry { return e.when(is(0, number)) }
-	return append(legacyEntries(),
+	return append(append(legacyEntries(),
 		row(opExec, "execve", unix.SYS_EXECVE, execveat, cwd, a0, a1, a2, zero),
 		row(opExec, "execveat", unix.SYS_EXECVEAT, execveat),
 
@@ -114,7 +114,6 @@ var entries = sync.OnceValue(func() []entry {
 		row(opDebug, "pidfd_getfd", unix.SYS_PIDFD_GETFD, reachByPidfd),
 		row(opDebug, "perf_event_open", unix.SYS_PERF_EVENT_OPEN, perfEventOpen, a1, a4),
 
-		row(noted, "socket", unix.SYS_SOCKET, newSocket),
 		row(noted, "socketpair", unix.SYS_SOCKETPAIR, newSocket).when(seccomp.IsNot(0, unix.AF_UNIX)),
 		row(noted, "recvfrom", unix.SYS_RECVFROM, recvfrom).when(seccomp.IsNot(4, 0)),
 		row(noted, "recvmsg", unix.SYS_RECVMSG, recvmsg),
@@ -189,5 +188,5 @@ var entries = sync.OnceValue(func() []entry {
 		absent("clone3", unix.SYS_CLONE3, unix.ENOSYS),
 		// Descriptors that guard opens would pass the tree's own rules by.
 		absent("landlock_create_ruleset", unix.SYS_LANDLOCK_CREATE_RULESET, unix.ENOSYS),
-	)
+	), unusualSockets()...)
 })

@@ -46,6 +46,18 @@ func TestFilterMatchesTable(t *testing.T) {
 	}
 	native := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 
+	for domain := range uint64(unix.AF_MAX) {
+		for kind := uint64(1); kind < 16; kind++ {
+			for _, protocol := range []uint64{0, unix.IPPROTO_TCP, unix.IPPROTO_UDP, unix.IPPROTO_SCTP, unix.IPPROTO_MPTCP} {
+				plain := slices.Contains([]uint64{unix.AF_UNSPEC, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6}, domain) && kind <= unix.SOCK_DGRAM && protocol <= unix.IPPROTO_TCP
+				s := Syscall{Nr: unix.SYS_SOCKET, Args: [6]uint64{domain, kind | unix.SOCK_CLOEXEC, protocol}}
+				if passes := run(native, &s) == unix.SECCOMP_RET_ALLOW; passes != plain {
+					t.Errorf("%+v passes: %v", s, passes)
+				}
+			}
+		}
+	}
+
 	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.checks", "20000")
 	rapid.Check(t, func(t *rapid.T) {
@@ -86,7 +98,7 @@ func TestDocsListTheTable(t *testing.T) {
 	const path, head = "../../docs/system-calls.md", "| Treated as | Calls |\n|---|---|\n"
 	table := head
 	for _, kind := range kinds {
-		table += fmt.Sprintf("| %s | %s |\n", kind, strings.Join(names[kind], ", "))
+		table += fmt.Sprintf("| %s | %s |\n", kind, strings.Join(slices.Compact(names[kind]), ", "))
 	}
 	page, err := os.ReadFile(path)
 	if err != nil {
