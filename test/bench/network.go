@@ -12,7 +12,7 @@ import (
 
 const (
 	connects  = 5_000
-	megabytes = 400
+	megabytes = 2_000
 	requests  = 5_000
 )
 
