@@ -107,3 +107,16 @@ func TestUnder(t *testing.T) {
 		}
 	})
 }
+
+// TestRate counts the agent's commands, and not the processes beneath one.
+func TestRate(t *testing.T) {
+	each(t, backends, func(b *box) {
+		b.policy("{id: looping, action: deny, match: {commands: touch, rate: 5/min}}")
+		b.write("proj/Makefile", "all: "+strings.Join(strings.Split("abcdefghijklmnopqrst", ""), " ")+"\n%:\n\t@touch $@\n")
+		b.clean(b.sh("make -r && echo built"), "built\n")
+		b.refusedBy(b.sh("for i in {1..9}; do touch f$i; done"), "looping")
+		if !b.exists("proj/f5") || b.exists("proj/f6") {
+			b.Error(b.outside("ls"))
+		}
+	})
+}
