@@ -22,8 +22,6 @@ func (o observer) Execed(stop *tracer.Stop, former int) {
 	}
 }
 
-func (o observer) Trapped(stop *tracer.Stop) { o.trapped(stop) }
-
 func (o observer) Interrupted(tid int, call tracer.Syscall) bool {
 	return o.gate.Interrupted(tid, &gate.Syscall{Nr: call.Nr, Args: call.Args})
 }

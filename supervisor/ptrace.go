@@ -11,15 +11,15 @@ import (
 	"guard/tracer"
 )
 
-// trapped is the ptrace backend: it takes a call on the tracer's thread.
-func (s *session) trapped(stop *tracer.Stop) {
+// Trapped is the ptrace backend: it takes a call on the tracer's thread.
+func (o observer) Trapped(stop *tracer.Stop) {
 	call, native := gate.Syscall{Nr: stop.Nr, Args: stop.Args}, seccomp.Native(stop.Arch, stop.Nr)
 	switch {
-	case native && s.shieldChannel(stop):
-	case s.plan.mode == tracer.AllCalls && (native && !s.gate.Traps(&call) || !s.first.filtered()):
+	case native && o.shieldChannel(stop):
+	case o.plan.mode == tracer.AllCalls && (native && !o.gate.Traps(&call) || !o.first.filtered()):
 		stop.Continue()
 	default:
-		s.gate.Handle(stop.TID, call, native, stopped{s.tracer, stop})
+		o.gate.Handle(stop.TID, call, native, stopped{o.tracer, stop})
 	}
 }
 

@@ -54,11 +54,7 @@ type change struct {
 }
 
 func listChanges(options config.Options, session string, asJSON bool) error {
-	stateDir, err := config.StateDir()
-	if err != nil {
-		return err
-	}
-	l, err := audit.Find(stateDir, session)
+	l, err := findSession(session)
 	if err != nil {
 		return err
 	}
@@ -109,13 +105,9 @@ func policyLearn() *cobra.Command {
 }
 
 func learn(options config.Options, sessions []string) error {
-	stateDir, err := config.StateDir()
-	if err != nil {
-		return err
-	}
 	var learner policy.Learner
 	for _, session := range sessions {
-		l, err := audit.Find(stateDir, session)
+		l, err := findSession(session)
 		if err != nil {
 			return err
 		}

@@ -28,6 +28,15 @@ func init() {
 	root.AddCommand(cmd)
 }
 
+// findSession returns the log that a value of --session names.
+func findSession(name string) (audit.Log, error) {
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return audit.Log{}, err
+	}
+	return audit.Find(stateDir, name)
+}
+
 func listSessions(session string, asJSON bool) error {
 	stateDir, err := config.StateDir()
 	if err != nil {

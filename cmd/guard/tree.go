@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/audit"
-	"guard/supervisor/config"
 )
 
 func init() {
@@ -25,11 +24,7 @@ func init() {
 }
 
 func showTree(session string, asJSON bool) error {
-	stateDir, err := config.StateDir()
-	if err != nil {
-		return err
-	}
-	l, err := audit.Find(stateDir, session)
+	l, err := findSession(session)
 	if err != nil {
 		return err
 	}

@@ -52,8 +52,8 @@ func ownDirs(name, fallback string) []string {
 	return slices.Compact([]string{envDir(name, fallback), fallback})
 }
 
-// SearchPath returns the absolute directories on guard's PATH.
-func SearchPath() []string {
+// searchPath returns the absolute directories on guard's PATH.
+func searchPath() []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
@@ -95,7 +95,7 @@ func places(home string, files *files) map[policy.Variable][]string {
 	return map[policy.Variable][]string{
 		policy.Home:       {home},
 		policy.Temp:       append(narrow(envDir("TMPDIR", "")), "/tmp", "/var/tmp", "/dev/shm"),
-		policy.SearchPath: SearchPath(),
+		policy.SearchPath: searchPath(),
 		policy.ConfigHome: ownDirs("XDG_CONFIG_HOME", home+"/.config"),
 		policy.CacheHome:  {cache},
 		policy.DataHome:   {data},

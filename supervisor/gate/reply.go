@@ -10,7 +10,8 @@ type reply struct {
 	// writable: the descriptor is a file open for writing, and holds Gate.writing.
 	writable bool
 	// effect: making the call twice would not be like making it once.
-	effect   bool
+	effect bool
+	// blocking: the kernel makes the call, and may wait in it.
 	blocking bool
 	// wait, if set, may block, and gives the reply.
 	wait func() reply

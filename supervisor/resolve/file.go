@@ -96,8 +96,8 @@ func (f *File) FlagsAt(link Link) (flags int, held bool) {
 	return int(fields.Number("flags", 8)), held
 }
 
-// ErrTooDeep is for a file whose path the kernel will not tell.
-var ErrTooDeep = errors.New("its real path is longer than 4,095 bytes")
+// errTooDeep is for a file whose path the kernel will not tell.
+var errTooDeep = errors.New("its real path is longer than 4,095 bytes")
 
 // describe takes over fd. name is its real path, if the caller knows it.
 func (r *Resolver) describe(fd int, name string) (File, error) {
@@ -123,7 +123,7 @@ func (r *Resolver) describe(fd int, name string) (File, error) {
 func (r *Resolver) name(f *File) (string, error) {
 	name, err := readLink(r.fds, strconv.Itoa(f.FD))
 	if err == unix.ENAMETOOLONG {
-		return "", ErrTooDeep
+		return "", errTooDeep
 	}
 	if last, marked := strings.CutSuffix(name, " (deleted)"); marked && !f.isAt(name) {
 		return last, err
