@@ -42,16 +42,17 @@ type Writer struct {
 	path      string
 	nameSaved atomic.Pointer[logFile] // the file whose name has been synced
 
-	mu      sync.Mutex
-	file    *logFile // nil once closed
-	encoder *lineEncoder
-	record  diskRecord // the record being encoded, copied so that the caller's does not escape
-	pending []byte     // whole lines that are not yet written
-	batched int        // records since the last write
-	timer   *time.Timer
-	timing  bool  // the timer is running
-	failure error // why the last write failed
-	lost    int   // records left out since the last gap record
+	mu       sync.Mutex
+	file     *logFile // nil once closed
+	encoder  *lineEncoder
+	record   diskRecord // the record being encoded, copied so that the caller's does not escape
+	pending  []byte     // whole lines that are not yet written
+	batched  int        // records since the last write
+	timer    *time.Timer
+	timing   bool  // the timer is running
+	failure  error // why the last write failed
+	unsynced bool  // a sync failed, and the log is broken until one succeeds
+	lost     int   // records left out since the last gap record
 }
 
 // Create starts the log of a session.
@@ -110,7 +111,12 @@ func (w *Writer) Append(r *Record, u Urgency) error {
 	if err != nil || u != Synced {
 		return err
 	}
-	return w.sync(file)
+	if err = w.explain(w.sync(file)); err != nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.failure, w.unsynced = err, true
+	}
+	return err
 }
 
 // Exit logs, batched, the end of the process whose last program was id. took
@@ -217,6 +223,10 @@ func (w *Writer) flushLate() {
 func (w *Writer) flush() error {
 	w.batched = 0
 	err := w.write()
+	if err == nil && w.unsynced {
+		err = w.sync(w.file)
+		w.unsynced = err != nil
+	}
 	if err == nil && w.lost > 0 {
 		reason := fmt.Sprintf("%d records are missing, and no operation was allowed without its record: %v", w.lost, w.failure)
 		w.encode(&diskRecord{Record{Event: Gap, Reason: reason}})
@@ -252,7 +262,7 @@ func (w *Writer) sync(file *logFile) error {
 			w.nameSaved.Store(file)
 		}
 	}
-	return w.explain(err)
+	return err
 }
 
 // explain says what failed and what to do about it. It passes nil through.

@@ -113,3 +113,19 @@ func TestPolicyReloads(t *testing.T) {
 		}
 	})
 }
+
+// TestRefusalsAreSynced makes every sync fail. Only a session with a refusal
+// notices, and it does so before the refused caller's next call.
+func TestRefusalsAreSynced(t *testing.T) {
+	each(t, backends, func(b *box) {
+		run := func(lines string) result {
+			argv := append([]string{"outer", fmt.Sprintf("%d,%d", unix.SYS_FDATASYNC, unix.SYS_FSYNC)}, b.argv(b.script(lines)...)...)
+			return b.wait(b.start(b.Command(argv...)))
+		}
+		b.clean(run("echo >before"), "")
+		r := run("read <~/.ssh/id_ed25519; echo >after")
+		if b.refusedBy(r, "audit-log"); !b.exists("proj/before") || b.exists("proj/after") {
+			b.Error(r)
+		}
+	})
+}
