@@ -31,6 +31,13 @@ type diskLine struct {
 	Quiet         bool      `json:"quiet"`
 	PolicyVersion string    `json:"policy_version"`
 	PolicySHA256  string    `json:"policy_sha256"`
+	Subject       string    `json:"subject"`
+	RequestID     string    `json:"request_id"`
+	GrantID       string    `json:"grant_id"`
+	Approver      string    `json:"approver"`
+	SnapshotID    string    `json:"snapshot_id"`
+	Tool          string    `json:"tool_name"`
+	ToolCallID    string    `json:"tool_call_id"`
 
 	Program    ProgramID `json:"program"`
 	Parent     ProgramID `json:"parent"`
@@ -39,12 +46,14 @@ type diskLine struct {
 	Line       string    `json:"line"`
 	Cwd        string    `json:"cwd"`
 	Unverified bool      `json:"unverified"`
+	Outside    bool      `json:"outside"`
 
 	ExitCode   int    `json:"exit_code"`
 	DurationMS int    `json:"duration_ms"`
 	StdoutHash string `json:"stdout_hash"`
 
 	Format    int               `json:"format"`
+	Kind      Kind              `json:"kind"`
 	User      string            `json:"user"`
 	Hostname  string            `json:"hostname"`
 	Workspace string            `json:"workspace"`
@@ -86,6 +95,7 @@ func (d *diskLine) restoreBytes() {
 	for _, s := range []*string{
 		&d.Path, &d.Target, &d.Syscall, &d.Host, &d.Address, &d.Rule, &d.Reason, &d.Tier, &d.PolicyVersion, &d.PolicySHA256,
 		&d.Exe, &d.Line, &d.Cwd, &d.StdoutHash, &d.User, &d.Hostname, &d.Workspace, &d.Backend, &d.Version,
+		&d.Subject, &d.Approver, &d.Tool, &d.ToolCallID,
 	} {
 		*s = fromUnicode(*s)
 	}
@@ -234,6 +244,8 @@ func (d *diskLine) record() Record {
 		Path: d.Path, Target: d.Target, Syscall: d.Syscall, Host: d.Host, Address: d.Address, Port: d.Port,
 		Decision: d.Decision, Outcome: d.Outcome, Rule: d.Rule, Reason: d.Reason, Tier: d.Tier,
 		PolicyVersion: d.PolicyVersion, PolicySHA256: d.PolicySHA256, Quiet: d.Quiet,
+		Subject: d.Subject, RequestID: d.RequestID, GrantID: d.GrantID, Approver: d.Approver, SnapshotID: d.SnapshotID,
+		Tool: d.Tool, ToolCallID: d.ToolCallID,
 	}
 }
 
@@ -242,12 +254,12 @@ func (d *diskLine) definesProgram() bool {
 }
 
 func (d *diskLine) program() Program {
-	return Program{ID: d.Program, Parent: d.Parent, Exe: d.Exe, Argv: d.Argv, Line: d.Line, Cwd: d.Cwd, Unverified: d.Unverified}
+	return Program{ID: d.Program, Parent: d.Parent, Exe: d.Exe, Argv: d.Argv, Line: d.Line, Cwd: d.Cwd, Unverified: d.Unverified, Outside: d.Outside}
 }
 
 func (d *diskLine) session(id string) Session {
 	return Session{
-		ID: id, User: d.User, Hostname: d.Hostname, Workspace: d.Workspace, Backend: d.Backend, Version: d.Version,
+		Kind: d.Kind, ID: id, User: d.User, Hostname: d.Hostname, Workspace: d.Workspace, Backend: d.Backend, Version: d.Version,
 		PolicyVersion: d.PolicyVersion, PolicySHA256: d.PolicySHA256, Cwd: d.Cwd, Labels: d.Labels, Argv: d.Argv,
 	}
 }

@@ -107,6 +107,7 @@ func (o object) owner(s *Session) {
 }
 
 func (o object) launch(s *Session) {
+	o.text("kind", string(s.Kind))
 	o.text("backend", s.Backend)
 	o.text("guard_version", s.Version)
 	o.list("argv", s.Argv)
@@ -133,6 +134,13 @@ func (o object) operation(r *Record) {
 	o.text("reason", r.Reason)
 	o.text("tier", r.Tier)
 	o.flag("quiet", r.Quiet)
+	o.text("subject", r.Subject)
+	o.text("request_id", r.RequestID)
+	o.text("grant_id", r.GrantID)
+	o.text("approver", r.Approver)
+	o.text("snapshot_id", r.SnapshotID)
+	o.text("tool_name", r.Tool)
+	o.text("tool_call_id", r.ToolCallID)
 }
 
 func (o object) program(p *Program) {
@@ -140,6 +148,7 @@ func (o object) program(p *Program) {
 	o.list("argv", p.Argv)
 	o.text("cwd", p.Cwd)
 	o.flag("unverified", p.Unverified)
+	o.flag("outside", p.Outside)
 }
 
 func (o object) summary(s Summary) {

@@ -78,8 +78,22 @@ const (
 	Expired  Outcome = "expired"
 )
 
+// Kind says what a session is. That of guard run is empty.
+type Kind string
+
+// The other kinds.
+const (
+	Order Kind = "exec"  // guard exec
+	Shell Kind = "shell" // the lines of one agent through guard shell
+	Hook  Kind = "hook"  // the tool calls of one agent through guard hook
+	MCP   Kind = "mcp"
+	// Desk holds a day of what the user did with guard itself: approve, rollback and the like.
+	Desk Kind = "desk"
+)
+
 // Session describes one guard run.
 type Session struct {
+	Kind                                   Kind
 	ID, User, Hostname, Workspace, Backend string
 	Version                                string // guard's
 	PolicyVersion, PolicySHA256            string
@@ -102,6 +116,7 @@ type Program struct {
 	Line       string // the model's own line, where this is an agent's tool call
 	Cwd        string
 	Unverified bool // not checked at the exec stop: a debugger holds the process
+	Outside    bool // guard ran it outside the tree, for sudo, and saw nothing of what it did
 }
 
 // Record is one operation and what was decided about it.
@@ -123,6 +138,15 @@ type Record struct {
 	PolicyVersion, PolicySHA256 string
 	// Quiet marks a refusal that printed no line: a probe or housekeeping.
 	Quiet bool
+
+	// Subject says in words what a check, request, grant or snapshot is about.
+	Subject                                  string
+	RequestID, GrantID, Approver, SnapshotID string
+	// The agent's own name and id for the tool call. They are labels, not proof.
+	Tool, ToolCallID string
+
+	// During is the agent's command, masked. It is for alerts, and is not written.
+	During string
 }
 
 // Refused reports whether the operation was kept from happening.

@@ -78,6 +78,18 @@ func appendEscaped(out []byte, s, special string) []byte {
 	return out
 }
 
+// Text is a string that keeps its exact bytes in JSON, as the log's strings do.
+type Text string
+
+// MarshalText implements encoding.TextMarshaler.
+func (t Text) MarshalText() ([]byte, error) { return []byte(toUnicode(string(t))), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (t *Text) UnmarshalText(text []byte) error {
+	*t = Text(fromUnicode(string(text)))
+	return nil
+}
+
 // byteMark precedes two hex digits that stand for one byte in a JSON string.
 const byteMark = "\uFFFD"
 

@@ -35,6 +35,15 @@ func ParseTime(text string, now time.Time) (first, last time.Time, err error) {
 	return first, last, fmt.Errorf("%q is not a time; try 10m, \"2 hours ago\", yesterday, 14:30 or \"2027-01-02 14:30\"", text)
 }
 
+// ParseDuration reads a length of time as people type it: 15m, 1h30m, "30 days".
+func ParseDuration(text string) (time.Duration, error) {
+	spelling := strings.ToUpper(strings.TrimSpace(text))
+	if length, ok := parseAge(spelling); ok && length > 0 && spelling[0] != '-' && !strings.HasSuffix(spelling, "AGO") {
+		return length, nil
+	}
+	return 0, fmt.Errorf("%q is not a length of time; try 90s, 15m, 2h or 30d", text)
+}
+
 func parseDateTime(text string, zone *time.Location) (time.Time, bool) {
 	for _, date := range []string{"2006-01-02 ", "2006-01-02T"} {
 		for _, clock := range []string{"15:04", "15:04:05", "3:04PM", "3PM"} {

@@ -38,6 +38,11 @@ const (
 
 // Writer appends to one session's log. It is safe for concurrent use.
 type Writer struct {
+	// Notify, if set before the first Append, is told of each record but a plain
+	// allow, masked. It must not wait.
+	Notify func(Record)
+
+	programs  atomic.Uint64
 	session   Session
 	path      string
 	nameSaved atomic.Pointer[logFile] // the file whose name has been synced
@@ -83,6 +88,9 @@ func Create(stateDir string, s Session) (*Writer, error) {
 	return w, nil
 }
 
+// NextProgram returns the number for an exec.
+func (w *Writer) NextProgram() ProgramID { return ProgramID(w.programs.Add(1)) }
+
 // Path returns the name of the log's file.
 func (w *Writer) Path() string { return w.path }
 
@@ -93,6 +101,9 @@ func (w *Writer) Path() string { return w.path }
 // a refusal is kept for when writing works again.
 func (w *Writer) Append(r *Record, u Urgency) error {
 	record := diskRecord{*r}
+	if r.Subject != "" {
+		record.Subject = MaskLine(r.Subject)
+	}
 	if r.Program != nil {
 		program := *r.Program
 		program.Argv, program.Line = Mask(program.Argv), MaskLine(program.Line)
@@ -107,6 +118,9 @@ func (w *Writer) Append(r *Record, u Urgency) error {
 	err := w.add(&w.record, u, r.Refused())
 	file := w.file
 	w.mu.Unlock()
+	if w.Notify != nil && (r.Decision != Allow || r.GrantID != "") {
+		w.Notify(record.Record)
+	}
 
 	if err != nil || u != Synced {
 		return err

@@ -11,17 +11,20 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
 	"guard/audit"
 	"guard/policy"
+	"guard/supervisor/approval"
 	"guard/supervisor/config"
 	"guard/supervisor/gate"
+	"guard/supervisor/logbook"
 	"guard/supervisor/network"
 	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
+	"guard/supervisor/terminal"
 	"guard/tracer"
 )
 
@@ -38,7 +41,13 @@ type Options struct {
 	Policy  config.Options
 	Backend Backend
 	// Wait keeps the session until the last descendant ends by itself.
-	Wait    bool
+	Wait bool
+	// Ask says how an ask is answered, and AskTimeout how long it may take.
+	Ask        approval.Mode
+	AskTimeout time.Duration
+	// Kind and ID name the session in the log. With no ID it is a new one.
+	Kind    audit.Kind
+	ID      string
 	Version string
 	// Say shows the user a line.
 	Say func(string)
@@ -55,11 +64,13 @@ type session struct {
 	options Options
 	config  *config.Config
 	plan    plan
-	log     *audit.Writer
+	log     *logbook.Log
 	gate    *gate.Gate
 	tracer  *tracer.Tracer
 	job     *job
-	signals <-chan os.Signal
+	// terminal is where questions are asked, or nil.
+	terminal *terminal.Terminal
+	signals  <-chan os.Signal
 
 	// injected holds the threads that are making a call of guard's.
 	injected sync.Map
@@ -99,8 +110,8 @@ func Run(options Options) (Result, error) {
 	for _, note := range append(s.plan.notes, s.config.Notes...) {
 		options.Say(note)
 	}
-	id := uuid.NewString()
-	if err := s.openLog(id); err != nil {
+	id, err := s.openLog()
+	if err != nil {
 		return result, err
 	}
 	if err = s.supervise(path, id); err == nil {
@@ -114,17 +125,6 @@ func Run(options Options) (Result, error) {
 		result.Status, err = ExitFailed, errors.Join(err, fmt.Errorf("the end of the log is lost: %w", logErr))
 	}
 	return result, err
-}
-
-func (s *session) openLog(id string) (err error) {
-	hostname, _ := os.Hostname()
-	cwd, _ := os.Getwd()
-	s.log, err = audit.Create(s.config.StateDir, audit.Session{
-		ID: id, User: s.config.User, Hostname: hostname, Workspace: s.config.Workspace, Cwd: cwd,
-		Backend: string(s.plan.backend), Version: s.options.Version, Labels: s.config.Labels, Argv: s.options.Argv,
-		PolicyVersion: s.config.Policy.Version(), PolicySHA256: s.config.Policy.SHA256(),
-	})
-	return err
 }
 
 func (s *session) supervise(path, id string) error {
@@ -141,12 +141,7 @@ func (s *session) supervise(path, id string) error {
 	}
 	services := network.New(os.Environ())
 	defer services.Close()
-	s.gate = gate.New(gate.Config{
-		Network: services,
-		Policy:  s.config.Policy, Log: s.log, Resolver: resolver,
-		Workspace: s.config.Workspace, Handover: s.plan.backend == Seccomp,
-		Interruptible: s.plan.backend == Seccomp && !s.plan.features.Killable,
-	}, s.first.PID)
+	defer s.openGate(id, resolver, services)()
 	s.job = newJob(s.first.PID, s.signals)
 	defer s.job.close()
 	raw.EnableNudge()

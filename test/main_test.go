@@ -213,19 +213,26 @@ func (b *box) gated(r result, happened bool, rule string) {
 
 // record is a line of `guard log --json`.
 type record struct {
-	Event                      audit.Event
-	Decision                   audit.Decision
-	Outcome                    audit.Outcome
-	Rule                       string `json:"matched_rule"`
-	Exe, Command, Path, Target string
-	Syscall, Backend           string
-	PID, PPID                  int
-	Argv                       []string
-	Quiet, Unverified          bool
-	ExitCode                   *int    `json:"exit_code"`
-	StdoutHash                 *string `json:"stdout_hash"`
-	PolicyVersion              string  `json:"policy_version"`
-	Chain                      []struct {
+	Event                           audit.Event
+	Decision                        audit.Decision
+	Outcome                         audit.Outcome
+	Rule                            string `json:"matched_rule"`
+	Exe, Command, Path, Target      string
+	Syscall, Backend                string
+	PID, PPID                       int
+	Argv                            []string
+	Quiet, Unverified               bool
+	ExitCode                        *int    `json:"exit_code"`
+	StdoutHash                      *string `json:"stdout_hash"`
+	PolicyVersion                   string  `json:"policy_version"`
+	Subject, Approver, Reason, Tier string
+	RequestID                       string `json:"request_id"`
+	GrantID                         string `json:"grant_id"`
+	SnapshotID                      string `json:"snapshot_id"`
+	Tool                            string `json:"tool_name"`
+	ToolCallID                      string `json:"tool_call_id"`
+	Outside                         bool
+	Chain                           []struct {
 		PID          int
 		Exe, Command string
 	}

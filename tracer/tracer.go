@@ -135,10 +135,10 @@ func (t *Tracer) Run() error {
 	return nil
 }
 
-// wait returns the next event. It always sees tracees, and without __WALL it
-// leaves alone guard's own helpers, which have no exit signal.
+// wait returns the next event. It always sees tracees. It leaves alone guard's own
+// helpers, which have no exit signal, and the children of its other threads.
 func wait() (e event, err error) {
-	e.tid, err = unix.Wait4(-1, &e.status, 0, nil)
+	e.tid, err = unix.Wait4(-1, &e.status, unix.WNOTHREAD, nil)
 	return e, err
 }
 

@@ -32,3 +32,6 @@ func (a account) is(name string) bool {
 	groups, _ := os.Getgroups()
 	return err == nil && (id == os.Getgid() || slices.Contains(groups, id))
 }
+
+// User returns the name of the user who runs guard.
+func User() string { return currentAccount().name }

@@ -1,7 +1,7 @@
 // Package config finds and reads what a session's policy is made of: the
 // files of each layer, the workspace, and the places that rules refer to.
 //
-// It runs no program, and imports nothing of guard but policy.
+// It runs no program, and imports nothing of guard but policy and audit.
 package config
 
 import (
@@ -45,6 +45,7 @@ type Config struct {
 	StateDir  string
 	User      string
 	Labels    map[string]string
+	Settings  Settings
 	// Notes are lines to say at launch.
 	Notes []string
 
@@ -62,7 +63,7 @@ type Config struct {
 var daemonDirs = []string{"/var/lib/guard", "/run/guard"}
 
 // Load reads the policy of a session that starts in the current directory.
-func Load(options Options) (*Config, error) { return load(options, "/etc/guard") }
+func Load(options Options) (*Config, error) { return load(options, AdminDir) }
 
 func load(options Options, adminDir string) (*Config, error) {
 	c := &Config{options: options, adminDir: adminDir, files: newFiles(), knownServers: map[policy.Tool]policy.Servers{}}
@@ -76,6 +77,9 @@ func load(options Options, adminDir string) (*Config, error) {
 		}
 	}
 	var err error
+	if c.Settings, err = readSettings(c.userDir, adminDir); err != nil {
+		return nil, err
+	}
 	if c.Policy, c.Labels, err = c.compile(); err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ import (
 	"guard/supervisor/network"
 	"guard/supervisor/program"
 	"guard/supervisor/resolve"
+	"guard/supervisor/snapshot"
 )
 
 // Backend holds one trapped call. Continue, Return, Give and Interrupt end it;
@@ -69,6 +70,9 @@ type Config struct {
 	Resolver  *resolve.Resolver
 	Network   *network.Network
 	Workspace string
+	Session   string
+	// Snapshots keeps what commands change. It is nil if they are switched off.
+	Snapshots *snapshot.Store
 	// Handover says whether the backend can give a process to a debugger.
 	Handover bool
 	// Interruptible says that a signal can restart a call that the gate has.
@@ -81,10 +85,11 @@ type Gate struct {
 	policy     atomic.Pointer[policy.Policy]
 	table      table
 	identifier *program.Identifier
-	programs   atomic.Uint64 // the last audit.ProgramID
 
-	tree  tree
-	names names
+	tree     tree
+	commands commands
+	keeper   keeper
+	names    names
 	// made holds the terminals and socket files that are the tree's own.
 	made    pins
 	sockets sockets

@@ -43,6 +43,8 @@ type act struct {
 	// foldable: like a read, it is recorded once a second however often it repeats.
 	foldable bool
 	verdict  policy.Verdict
+	// snapshot names the snapshot that can undo it.
+	snapshot string
 }
 
 // decide puts an action on a file to the policy.
@@ -68,6 +70,14 @@ func (c *call) decide(a policy.Action, f *resolve.File) act {
 // permit records acts if all are allowed. Otherwise it returns the refusal of
 // the strictest, and none of them happens.
 func (c *call) permit(acts ...act) error {
+	if err := c.admit(acts...); err != nil {
+		return err
+	}
+	return c.enter(acts...)
+}
+
+// admit is the first half of permit: it returns the refusal, if there is one.
+func (c *call) admit(acts ...act) error {
 	if !c.backend.Valid() {
 		return unix.ESRCH
 	}
@@ -80,6 +90,11 @@ func (c *call) permit(acts ...act) error {
 	if worst.verdict.Decision != policy.Allow {
 		return &refusal{record: c.record(worst), errno: unix.EACCES}
 	}
+	return nil
+}
+
+// enter is the second half: it records acts that have been admitted.
+func (c *call) enter(acts ...act) error {
 	for i := range acts {
 		if a := &acts[i]; (a.op == policy.Read || a.foldable) && c.thread.reads.repeated(c.actor.id, a) {
 			continue
@@ -98,6 +113,7 @@ func (c *call) record(a *act) audit.Record { return a.record(c.thread.process, c
 func (a *act) record(p *process, actor *image, syscall string) audit.Record {
 	record := verdictRecord(audit.Event(a.op.String()), &a.verdict, p)
 	record.Actor, record.Path, record.Target, record.Syscall = actor.id, a.path, a.target, syscall
+	record.SnapshotID = a.snapshot
 	if record.Host, record.Port = a.host, int(a.peer.Port()); a.peer.Addr().IsValid() {
 		record.Address = a.peer.Addr().String()
 	}

@@ -84,7 +84,7 @@ func (g *Gate) execRecord(p *process, e *pendingExec, syscall string) audit.Reco
 	record := verdictRecord(audit.Exec, &e.verdict, p)
 	record.Syscall, record.Target = syscall, e.interpreter
 	record.Program = &audit.Program{
-		ID: audit.ProgramID(g.programs.Add(1)), Parent: p.program.Load().id,
+		ID: g.config.Log.NextProgram(), Parent: p.program.Load().id,
 		Exe: e.program.Path, Argv: e.program.Argv, Cwd: e.program.Cwd,
 	}
 	if e.program.Command && g.tree.recognised.Load() {
@@ -105,6 +105,10 @@ func (g *Gate) commit(p *process, e *pendingExec, unverified bool) *refusal {
 	}
 	if e.known && !unverified && g.tree.recognised.CompareAndSwap(false, true) {
 		g.tree.agent.Store(int64(p.pid))
+		g.leave(p)
+	}
+	if command := p.command.Load(); command != nil {
+		command.first.CompareAndSwap(nil, e.program)
 	}
 	p.program.Store(&image{Program: e.program, id: record.Program.ID, depth: p.program.Load().depth + 1})
 	if !unverified && p.started.IsZero() {

@@ -33,6 +33,7 @@ type tally struct {
 // Summary waits for the last records, and returns the counts.
 // Precondition: the tree is gone.
 func (g *Gate) Summary() Summary {
+	g.endCommands()
 	g.hashing.Wait()
 	g.tally.mu.Lock()
 	defer g.tally.mu.Unlock()

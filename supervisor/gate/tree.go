@@ -37,6 +37,8 @@ type image struct {
 type process struct {
 	pid, ppid int
 	program   atomic.Pointer[image] // its parent's until it execs
+	// command is nil for the agent and what launched it.
+	command atomic.Pointer[command]
 	// crowded: another task has, or once had, its descriptor table.
 	crowded atomic.Bool
 	// private: it has asked not to be dumped or debugged.
@@ -141,6 +143,7 @@ func (g *Gate) Spawned(parentTID, tid int, flags uint64) {
 		if flags&unix.CLONE_PARENT != 0 {
 			child.process.ppid = from.ppid
 		}
+		g.enrol(child.process, from)
 	}
 	if flags&unix.CLONE_FILES != 0 {
 		from.crowded.Store(true)
@@ -185,6 +188,7 @@ func (g *Gate) Exited(tid, code int) {
 	if !t.process.started.IsZero() {
 		g.recordExit(t.process, code)
 	}
+	g.leave(t.process)
 }
 
 // doubt makes the thread's next call read its credentials anew. They change

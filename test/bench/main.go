@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -41,10 +42,15 @@ func main() {
 			inHome(tools, w.report)
 		}
 	}
-	if chosen("memory") {
-		inHome(tools, reportMemory)
+	for _, name := range slices.Sorted(maps.Keys(sections)) {
+		if chosen(name) {
+			inHome(tools, sections[name])
+		}
 	}
 }
+
+// sections print tables of their own. Each adds itself in its file's init.
+var sections = map[string]func(*harness.Home){"memory": reportMemory}
 
 func inHome(tools *harness.Tools, do func(*harness.Home)) {
 	home, err := tools.NewHome()

@@ -1,0 +1,6 @@
+package config
+
+// Central says where the fleet's policy comes from.
+type Central struct{}
+
+var defaultCentral = Central{}

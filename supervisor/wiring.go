@@ -1,0 +1,36 @@
+package supervisor
+
+import (
+	"guard/audit"
+	"guard/supervisor/gate"
+	"guard/supervisor/logbook"
+	"guard/supervisor/network"
+	"guard/supervisor/resolve"
+)
+
+func (s *session) openLog() (id string, err error) {
+	c := s.config
+	s.log, err = logbook.Open(c.StateDir, &c.Settings, audit.Session{
+		Kind: s.options.Kind, ID: s.options.ID, User: c.User, Workspace: c.Workspace,
+		Backend: string(s.plan.backend), Version: s.options.Version, Labels: c.Labels, Argv: s.options.Argv,
+		PolicyVersion: c.Policy.Version(), PolicySHA256: c.Policy.SHA256(),
+	})
+	if err != nil {
+		return "", err
+	}
+	return s.log.Session.ID, nil
+}
+
+// openGate makes the gate and what serves it. Call the result once the tree is gone.
+func (s *session) openGate(id string, resolver *resolve.Resolver, services *network.Network) (closeGate func()) {
+	snapshots, closeSnapshots := s.openSnapshots(id)
+	s.gate = gate.New(gate.Config{
+		Policy: s.config.Policy, Log: s.log.Writer, Resolver: resolver, Network: services, Snapshots: snapshots,
+		Workspace: s.config.Workspace, Session: id, Handover: s.plan.backend == Seccomp,
+		Interruptible: s.plan.backend == Seccomp && !s.plan.features.Killable,
+	}, s.first.PID)
+	return func() {
+		s.gate.Summary()
+		closeSnapshots()
+	}
+}
