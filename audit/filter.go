@@ -19,7 +19,11 @@ type Filter struct {
 	Paths        []string // globs, for the path, the target or an exec's program
 	Hosts        []string // globs, for the name or the address, with or without the port
 	Commands     []string // a program's name, or whole words of a command
+	ToolCalls    []string
+	Snapshots    []string
+	Mentions     []string // the id of a request, a grant or a snapshot
 	Refused      bool
+	Notable      bool      // what Tree needs: all but the plain allows of other ops than exec
 	Since, Until time.Time // both included
 }
 
@@ -27,7 +31,9 @@ type Filter struct {
 func (f *Filter) Match(e *Entry) bool {
 	return among(f.Events, e.Event) && among(f.Decisions, e.Decision) && among(f.Rules, e.Rule) &&
 		among(f.Users, e.Session.User) && among(f.PIDs, e.PID) &&
-		(!f.Refused || e.Refused()) &&
+		among(f.ToolCalls, e.ToolCallID) && among(f.Snapshots, e.SnapshotID) &&
+		(among(f.Mentions, e.RequestID) || among(f.Mentions, e.GrantID) || among(f.Mentions, e.SnapshotID)) &&
+		(!f.Refused || e.Refused()) && (!f.Notable || e.notable()) &&
 		!e.Time.Before(f.Since) && (f.Until.IsZero() || !e.Time.After(f.Until)) &&
 		(len(f.Paths) == 0 || slices.ContainsFunc(f.Paths, e.touches)) &&
 		(len(f.Hosts) == 0 || slices.ContainsFunc(f.Hosts, e.reaches)) &&
@@ -62,7 +68,7 @@ func matchPath(glob, path string) bool {
 
 func (e *Entry) isBy(words string) bool {
 	p := e.Process
-	return p != nil && (p.Exe == words || filepath.Base(p.Exe) == words || hasWords(p.Command(), words))
+	return hasWords(e.Subject, words) || p != nil && (p.Exe == words || filepath.Base(p.Exe) == words || hasWords(p.Command(), words))
 }
 
 // hasWords finds "rm" in "/bin/rm -r", but not in "terraform" or "run --rm".

@@ -23,14 +23,25 @@ func NewJSON(out io.Writer) *JSON { return &JSON{out, newLineEncoder()} }
 
 // Entry writes one operation.
 func (j *JSON) Entry(e *Entry) error {
-	return j.write(e.Time, func(o object) {
-		o.text("session_id", e.Session.ID)
-		o.owner(e.Session)
-		o.entry(e)
-		if e.Process != nil {
-			o.chain(e.Process)
-		}
+	return j.write(e.Time, func(o object) { o.joined(e) })
+}
+
+// Touch writes one operation, and how often it came.
+func (j *JSON) Touch(t *Touch) error {
+	return j.write(t.Time, func(o object) {
+		o.joined(t.Entry)
+		o.AddInt("times", t.Times)
+		o.text("last_timestamp", t.Last.UTC().Format(timeLayout))
 	})
+}
+
+func (o object) joined(e *Entry) {
+	o.text("session_id", e.Session.ID)
+	o.owner(e.Session)
+	o.entry(e)
+	if e.Process != nil {
+		o.chain(e.Process)
+	}
 }
 
 // Info writes one session.
@@ -58,17 +69,24 @@ func (j *JSON) Tree(roots []*Node) error { return j.nodes(roots, 0) }
 
 func (j *JSON) nodes(nodes []*Node, depth int) error {
 	for _, n := range nodes {
-		err := j.write(n.Exec.Time, func(o object) {
-			o.text("session_id", n.Exec.Session.ID)
+		if n.Event != Exec && depth > 0 {
+			continue // its program has listed it
+		}
+		err := j.write(n.Time, func(o object) {
+			o.text("session_id", n.Session.ID)
 			o.AddInt("depth", depth)
-			o.id("program", n.Exec.Program.ID)
-			o.id("parent", n.Exec.Program.Parent)
-			o.entry(n.Exec)
-			objects(o, "refusals", n.Refusals, func(o object, r *Refusal) {
-				o.text("event", string(r.Event))
-				o.operation(&r.Record)
-				o.AddInt("times", r.Times)
-			})
+			if n.Program != nil {
+				o.id("program", n.Program.ID)
+				o.id("parent", n.Program.Parent)
+			}
+			o.entry(n.Entry)
+			if n.Times > 1 {
+				o.AddInt("times", n.Times)
+			}
+			if len(n.Snapshots) > 0 {
+				o.list("snapshots", n.Snapshots)
+			}
+			o.notes(n.Children)
 		})
 		if err == nil {
 			err = j.nodes(n.Children, depth+1)
@@ -78,6 +96,28 @@ func (j *JSON) nodes(nodes []*Node, depth int) error {
 		}
 	}
 	return nil
+}
+
+// notes lists the children that are no programs.
+func (o object) notes(children []*Node) {
+	var refusals, events []*Node
+	for _, n := range children {
+		switch {
+		case n.Event == Exec:
+		case n.Refused():
+			refusals = append(refusals, n)
+		default:
+			events = append(events, n)
+		}
+	}
+	note := func(o object, n *Node) {
+		o.text("event", string(n.Event))
+		o.operation(&n.Record)
+		o.AddInt("times", n.Times)
+	}
+	if objects(o, "refusals", refusals, note); len(events) > 0 {
+		objects(o, "events", events, note)
+	}
 }
 
 func (j *JSON) write(t time.Time, body fields) error {
@@ -155,7 +195,7 @@ func (o object) result(r *Result) {
 func (o object) null(key string) { _ = o.AddReflected(key, nil) }
 
 // objects adds a list that has an object for each item.
-func objects[T *Process | *Refusal](o object, key string, items []T, add func(object, T)) {
+func objects[T *Process | *Node](o object, key string, items []T, add func(object, T)) {
 	_ = o.AddArray(key, zapcore.ArrayMarshalerFunc(func(out zapcore.ArrayEncoder) error {
 		var item T
 		body := fields(func(o object) { add(o, item) })

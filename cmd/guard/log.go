@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -15,17 +16,20 @@ import (
 
 	"guard/audit"
 	"guard/policy"
-	"guard/supervisor/config"
 )
 
 // logFlags are the flags of guard log, as typed.
 type logFlags struct {
-	search            audit.Search
+	from              sourceFlags
+	filter            audit.Filter
+	format            string
 	events, decisions []string
 	since, until      string
 	tail              int
 	follow, json      bool
 }
+
+var logFormats = []string{"text", "json", "csv", "ocsf"}
 
 func init() {
 	var f logFlags
@@ -38,7 +42,8 @@ An operation must pass every filter. A filter given twice passes either value.`,
 		Example: `  guard log --session last --refused
   guard log --event write,delete --path '*.go' --since 2h
   guard log --json --command 'git push' | jq .chain
-  guard log --follow --tail 10`,
+  guard log --follow --tail 10
+  guard log --format csv --since yesterday > operations.csv`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -48,8 +53,9 @@ An operation must pass every filter. A filter given twice passes either value.`,
 			return f.show(cmd.Flags().Changed("tail"))
 		},
 	}
-	flags, filter := cmd.Flags(), &f.search.Filter
-	addSessionFlag(cmd, &f.search.Session, "")
+	flags, filter := cmd.Flags(), &f.filter
+	f.from.add(cmd, "")
+	flags.StringVar(&f.format, "format", "text", "print in this `form`: "+strings.Join(logFormats, ", "))
 	flags.BoolVar(&f.json, "json", false, "print one JSON object for each operation")
 	flags.IntVarP(&f.tail, "tail", "n", 0, "only the last `N` operations that pass the filters")
 	flags.BoolVarP(&f.follow, "follow", "f", false, "go on as the log grows; with --session, until that ends")
@@ -62,17 +68,26 @@ An operation must pass every filter. A filter given twice passes either value.`,
 	flags.StringArrayVar(&filter.Commands, "command", nil, "only the program of this name, or commands with these `words`")
 	flags.IntSliceVar(&filter.PIDs, "pid", nil, "only these `pids`")
 	flags.StringSliceVar(&filter.Users, "user", nil, "only the sessions of these `users`")
+	flags.StringSliceVar(&filter.ToolCalls, "tool-call", nil, "only the agent's tool calls with these `ids`")
+	flags.StringSliceVar(&filter.Snapshots, "snapshot", nil, "only the changes that these `snapshots` keep, and what became of them")
 	flags.StringVar(&f.since, "since", "", "only from this `time`: 10m, '2 hours ago', yesterday, 14:30, 2027-01-02")
 	flags.StringVar(&f.until, "until", "", "only up to this `time`, or to the end of this day")
 	_ = cmd.RegisterFlagCompletionFunc("event", cobra.FixedCompletions(spellings(audit.Events()), cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("decision", cobra.FixedCompletions(spellings(audit.Decisions()), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(logFormats, cobra.ShellCompDirectiveNoFileComp))
 	root.AddCommand(cmd)
 }
 
 // parse completes the search. A filter that can match nothing is an error, or
 // a typing mistake would look like a clean log.
 func (f *logFlags) parse(now time.Time) (err error) {
-	filter := &f.search.Filter
+	filter := &f.filter
+	if _, err := spelled("--format", []string{f.format}, logFormats); err != nil {
+		return err
+	}
+	if f.json && f.format != "text" && f.format != "json" {
+		return fmt.Errorf("--json and --format %s disagree; give one of them", f.format)
+	}
 	if f.tail < 0 {
 		return fmt.Errorf("--tail: %d is not a count; give 0 or more", f.tail)
 	}
@@ -105,8 +120,7 @@ func (f *logFlags) parse(now time.Time) (err error) {
 			return errors.New("--until is before --since; swap them")
 		}
 	}
-	f.search.StateDir, err = config.StateDir()
-	return err
+	return nil
 }
 
 func spellings[T ~string](values []T) (words []string) {
@@ -152,64 +166,78 @@ func anchorGlob(glob string) (anchored string, err error) {
 	if resolved, err := filepath.EvalSymlinks(base); err == nil {
 		base = resolved
 	}
-	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`).Replace(base)
-	return filepath.Join(literal, glob), err
+	return filepath.Join(literalGlob(base), glob), err
+}
+
+// literalGlob returns the glob that matches only path.
+func literalGlob(path string) string {
+	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`).Replace(path)
 }
 
 func (f *logFlags) show(tail bool) error {
-	const pollInterval = 100 * time.Millisecond
+	source, err := f.from.open()
+	if err != nil {
+		return err
+	}
 	out := newPage()
-	write := out.entry
-	if f.json {
-		write = out.json.Entry
+	write, err := f.writer(out)
+	if err != nil {
+		return err
 	}
-	entries := f.search.Entries()
+	query := audit.Query{Session: f.from.session, Filter: f.filter}
 	if tail {
-		entries = f.search.Tail(f.tail)
+		query.Tail = &f.tail
 	}
-	for ; ; entries = f.search.Entries() {
-		for e, err := range entries {
-			if err != nil {
-				out.problem(err)
-			} else if err := write(e); err != nil {
-				return err
-			}
+	if f.follow {
+		query.Follow = func() bool {
+			const pollInterval = 100 * time.Millisecond
+			defer time.Sleep(pollInterval)
+			return out.Flush() == nil
 		}
-		if !f.follow || f.search.Finished() || out.Flush() != nil {
-			return out.finish()
-		}
-		time.Sleep(pollInterval)
 	}
+	for e := range audit.Readable(source.Entries(query), out.problem) {
+		if err := write(e); err != nil {
+			return err
+		}
+	}
+	return out.finish()
+}
+
+func (f *logFlags) writer(out *page) (func(*audit.Entry) error, error) {
+	switch {
+	case f.json || f.format == "json":
+		return out.json.Entry, nil
+	case f.format == "ocsf":
+		return out.json.OCSF, nil
+	case f.format == "csv":
+		table, err := audit.NewCSV(out)
+		return table.Entry, err
+	}
+	return out.entry, nil
 }
 
 // entry prints when, in which session, the verdict, the event, who, and what.
 func (p *page) entry(e *audit.Entry) error {
-	var who, what string
+	who := e.Session.User
 	if e.PID != 0 {
 		who = strconv.Itoa(e.PID)
 	}
 	if e.Process != nil {
-		who += " " + audit.Printable(filepath.Base(e.Process.Exe))
+		who += " " + filepath.Base(e.Process.Exe)
 	}
-	grounds := groundsText(&e.Record)
-	switch e.Event {
-	case audit.SessionStart:
-		who = audit.Printable(e.Session.User)
-		what = p.command(audit.Quote(e.Session.Argv)) + "  [in " + audit.Printable(e.Session.Cwd+", "+e.Session.Backend) + "]"
-	case audit.SessionEnd:
-		s := e.Summary
-		what = fmt.Sprintf("commands: %d, files changed: %d, refusals: %d", s.Commands, s.FilesChanged, s.Refusals)
-	case audit.Exec:
-		what = p.command(e.Process.Command())
+	what, grounds := p.whatText(e)
+	switch s := e.Session; {
+	case e.Event != audit.SessionStart && e.Event != audit.SessionEnd:
+	case s.Kind == audit.Desk:
+		what = p.faint("of guard's own commands")
+	case e.Event == audit.SessionStart:
+		what += bracketed("in "+s.Cwd, cmp.Or(s.Backend, string(s.Kind)))
 	default:
-		what = objectText(&e.Record)
-	}
-	if what == "" {
-		grounds = strings.TrimLeft(grounds, ": ")
+		who, what = "", fmt.Sprintf("commands: %d, files changed: %d, refusals: %d", e.Summary.Commands, e.Summary.FilesChanged, e.Summary.Refusals)
 	}
 	return p.line(
 		e.Time.Local().Format(time.DateTime+".000 "), shortID(e.Session.ID), " ",
-		p.alarm(&e.Record, padded(verdictWord(&e.Record), 9)), padded(audit.Printable(string(e.Event)), 14), padded(who, 18),
-		what, grounds, resultText(e.Result),
+		p.alarm(&e.Record, padded(verdictWord(&e.Record), 9)), padded(audit.Printable(string(e.Event)), 14), padded(audit.Printable(who), 18),
+		what, grounds, tagsText(e), resultText(e.Result),
 	)
 }

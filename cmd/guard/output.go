@@ -17,7 +17,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -94,37 +93,35 @@ func (p *page) finish() error {
 
 // command makes a command printable, and on a terminal no longer than two lines or so.
 func (p *page) command(command string) string {
-	const longest = 200
-	if !p.terminal || len(command) <= longest {
-		return audit.Printable(command)
+	if p.terminal {
+		command = audit.Shorten(command, 200)
 	}
-	cut := longest
-	for cut > longest-utf8.UTFMax && !utf8.RuneStart(command[cut]) {
-		cut--
-	}
-	return audit.Printable(command[:cut]) + "… (" + strconv.Itoa(len(command)-cut) + " more bytes)"
+	return audit.Printable(command)
 }
 
-// alarm marks the text of a refusal.
+// alarm marks the text of a refusal, and less loudly that of an approval.
 func (p *page) alarm(r *audit.Record, text string) string {
-	if !p.colour || !r.Refused() || r.Quiet {
+	switch {
+	case r.Refused() && !r.Quiet:
+		return p.paint("31", text)
+	case r.Outcome == audit.Approved:
+		return p.paint("33", text)
+	}
+	return text
+}
+
+// faint marks text that is guard's own aside.
+func (p *page) faint(text string) string { return p.paint("2", text) }
+
+func (p *page) paint(style, text string) string {
+	if !p.colour {
 		return text
 	}
-	return "\x1b[31m" + text + "\x1b[0m"
+	return "\x1b[" + style + "m" + text + "\x1b[0m"
 }
 
 // verdictWord is one word for what was decided.
-func verdictWord(r *audit.Record) string {
-	switch r.Decision {
-	case audit.Allow:
-		return "allowed"
-	case audit.Deny:
-		return "denied"
-	case audit.Ask:
-		return audit.Printable(string(cmp.Or(r.Outcome, audit.Refused)))
-	}
-	return audit.Printable(string(r.Decision))
-}
+func verdictWord(r *audit.Record) string { return audit.Printable(r.Verdict()) }
 
 // groundsText gives the rule and reason as a refusal's own line does.
 func groundsText(r *audit.Record) (text string) {
@@ -144,16 +141,45 @@ func groundsText(r *audit.Record) (text string) {
 }
 
 // objectText is what an operation touched.
-func objectText(r *audit.Record) string {
-	text := cmp.Or(r.Path, r.Endpoint(), r.Target, r.Syscall)
-	switch {
-	case r.Path == "":
-	case r.Event == audit.Syscall:
-		text = r.Syscall + " " + text
-	case r.Target != "":
-		text += " [" + strings.TrimSpace(r.Syscall+" "+r.Target) + "]"
+func objectText(r *audit.Record) string { return audit.Printable(r.Object()) }
+
+// whatText is what an entry is about, and on what grounds it was decided.
+func (p *page) whatText(e *audit.Entry) (what, grounds string) {
+	if what = e.What(); e.Program == nil && e.Subject == "" && e.Event != audit.SessionStart {
+		what = objectText(&e.Record) // a path is never cut
+	} else {
+		what = p.command(what)
 	}
-	return audit.Printable(text)
+	if grounds = groundsText(&e.Record); what == "" {
+		grounds = strings.TrimLeft(grounds, ": ")
+	}
+	return what, grounds
+}
+
+// tagsText gives who approved an entry, the ids that lead on from it, and its caveats.
+func tagsText(e *audit.Entry) string {
+	tags := e.References()
+	if e.Tool != "" || e.ToolCallID != "" {
+		tags = append(tags, strings.TrimSpace(cmp.Or(e.Tool, "tool")+" call "+e.ToolCallID))
+	}
+	if e.Program != nil {
+		tags = append(tags, e.Program.Caveats()...)
+	}
+	return bracketed(tags...)
+}
+
+func bracketed(words ...string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	return "  [" + audit.Printable(strings.Join(words, ", ")) + "]"
+}
+
+func timesText(times int) string {
+	if times < 2 {
+		return ""
+	}
+	return bracketed(strconv.Itoa(times) + " times")
 }
 
 // resultText is how a program ended, or nothing if that is unknown.

@@ -1,7 +1,8 @@
 package main
 
 import (
-	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,18 +15,44 @@ import (
 )
 
 func init() {
-	var asJSON bool
-	var session string
+	var asJSON, all bool
+	var from sourceFlags
 	cmd := &cobra.Command{
 		Use:               "sessions",
 		Short:             "List who ran what, where and when, oldest first",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return listSessions(session, asJSON) },
+		RunE:              func(*cobra.Command, []string) error { return listSessions(&from, all, asJSON) },
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each session")
-	addSessionFlag(cmd, &session, "")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "also the sessions that hold your own approvals and rollbacks")
+	from.add(cmd, "")
 	root.AddCommand(cmd)
+}
+
+// sourceFlags say which logs a command reads.
+type sourceFlags struct{ log, session string }
+
+func (f *sourceFlags) add(cmd *cobra.Command, defaultSession string) {
+	addSessionFlag(cmd, &f.session, defaultSession)
+	cmd.Flags().StringVar(&f.log, "log", "", "read a copied log: a state directory, its log `directory`, or one file")
+}
+
+// open chooses where sessions, log, tree and why get their data.
+func (f *sourceFlags) open() (audit.Source, error) {
+	dir, err := f.dir()
+	return audit.Dir(dir), err
+}
+
+func (f *sourceFlags) dir() (string, error) {
+	if f.log == "" {
+		return config.StateDir()
+	}
+	// A mistyped name would look like a clean log.
+	if _, err := os.Stat(f.log); err != nil {
+		return "", fmt.Errorf("--log: %w", err)
+	}
+	return f.log, nil
 }
 
 // findSession returns the log that a value of --session names.
@@ -37,41 +64,50 @@ func findSession(name string) (audit.Log, error) {
 	return audit.Find(stateDir, name)
 }
 
-func listSessions(session string, asJSON bool) error {
-	stateDir, err := config.StateDir()
-	if err != nil {
-		return err
-	}
-	logs, err := audit.Select(stateDir, session)
+func listSessions(from *sourceFlags, all, asJSON bool) error {
+	source, err := from.open()
 	if err != nil {
 		return err
 	}
 	out := newPage()
-	rows := [][]string{{"SESSION", "STARTED", "TOOK", "STATUS", "COMMANDS", "CHANGED", "REFUSALS", "USER", "WORKSPACE", "COMMAND"}}
-	for _, l := range logs {
-		info, err := l.Info()
-		if err != nil {
+	var sessions []*audit.Info
+	for info, err := range source.Sessions(from.session) {
+		switch {
+		case err != nil:
 			out.problem(err)
-			if _, readable := errors.AsType[*audit.DamageError](err); !readable {
-				continue
-			}
+		case info.Kind == audit.Desk && !all && from.session == "":
+		case asJSON:
+			_ = out.json.Info(info)
+		default:
+			sessions = append(sessions, info)
 		}
-		if asJSON {
-			_ = out.json.Info(&info)
-			continue
-		}
-		rows = append(rows, []string{
-			shortID(info.ID), info.Start.Local().Format(time.DateTime), durationText(info.Duration), sessionStatus(&info),
-			strconv.Itoa(info.Commands), strconv.Itoa(info.FilesChanged), strconv.Itoa(info.Refusals),
-			info.User, info.Workspace, out.command(audit.Quote(info.Argv)),
-		})
 	}
-	if len(rows) > 1 {
-		out.table(rows)
-	} else if len(logs) == 0 && !asJSON {
-		say(audit.NoSessions(stateDir).Error())
+	if len(sessions) > 0 {
+		out.sessions(sessions)
+	} else if out.problems == 0 && !asJSON {
+		say(audit.NoSessions(source.String()).Error())
 	}
 	return out.finish()
+}
+
+func (p *page) sessions(sessions []*audit.Info) {
+	manyHosts := slices.ContainsFunc(sessions, func(info *audit.Info) bool { return info.Hostname != sessions[0].Hostname })
+	rows := [][]string{{"SESSION", "STARTED", "TOOK", "STATUS", "COMMANDS", "CHANGED", "REFUSALS", "USER", "WORKSPACE", "COMMAND"}}
+	for _, info := range sessions {
+		user, command := info.User, p.command(audit.Quote(info.Argv))
+		if manyHosts {
+			user += "@" + info.Hostname
+		}
+		if info.Kind != "" {
+			command = strings.TrimSpace("[" + string(info.Kind) + "] " + command)
+		}
+		rows = append(rows, []string{
+			shortID(info.ID), info.Start.Local().Format(time.DateTime), durationText(info.Duration), sessionStatus(info),
+			strconv.Itoa(info.Commands), strconv.Itoa(info.FilesChanged), strconv.Itoa(info.Refusals),
+			user, info.Workspace, command,
+		})
+	}
+	p.table(rows)
 }
 
 func sessionStatus(info *audit.Info) string {
@@ -88,8 +124,10 @@ func addSessionFlag(cmd *cobra.Command, session *string, byDefault string) {
 }
 
 // completeSession offers the newest sessions first.
-func completeSession(_ *cobra.Command, _ []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
-	stateDir, err := config.StateDir()
+func completeSession(cmd *cobra.Command, _ []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+	var from sourceFlags
+	from.log, _ = cmd.Flags().GetString("log") // not every command has it
+	stateDir, err := from.dir()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}

@@ -1,40 +1,74 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"guard/audit"
 )
 
+// treeFlags are the flags of guard tree.
+type treeFlags struct {
+	from      sourceFlags
+	open      uint64
+	all, json bool
+}
+
 func init() {
-	var asJSON bool
-	var session string
+	var f treeFlags
 	cmd := &cobra.Command{
-		Use:               "tree",
-		Short:             "Show a session's programs under the commands that started them",
+		Use:   "tree",
+		Short: "Show a session's programs under the commands that started them",
+		Long: `Show a session's programs under the commands that started them.
+
+$ marks a line that the model wrote, ✗ a refusal and ✓ an approval. A command with many
+programs is folded, but for the way to its refusals, approvals and failures.`,
+		Example: `  guard tree
+  guard tree --session 3f2a --open 17
+  guard tree --all | less`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return showTree(session, asJSON) },
+		RunE:              func(*cobra.Command, []string) error { return f.show() },
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each program, parents first")
-	addSessionFlag(cmd, &session, audit.Last)
+	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object for each program, parents first, and fold nothing")
+	cmd.Flags().Uint64Var(&f.open, "open", 0, "show only the program with the `number` that a fold gives, and open that fold")
+	cmd.Flags().BoolVarP(&f.all, "all", "a", false, "fold nothing")
+	f.from.add(cmd, audit.Last)
 	root.AddCommand(cmd)
 }
 
-func showTree(session string, asJSON bool) error {
-	l, err := findSession(session)
+func (f *treeFlags) show() error {
+	source, err := f.from.open()
 	if err != nil {
 		return err
 	}
+	if f.from.session == "" {
+		f.from.session = audit.Last
+	}
 	out := newPage()
-	roots := l.Tree(out.problem)
-	if asJSON {
+	query := audit.Query{Session: f.from.session, Filter: audit.Filter{Notable: true}}
+	roots := audit.Tree(audit.Readable(source.Entries(query), out.problem))
+	if f.open != 0 && len(roots) > 0 {
+		opened := audit.FindProgram(roots, audit.ProgramID(f.open))
+		if opened == nil {
+			return fmt.Errorf("--open: session %s has no program %d; a fold's line gives its number", shortID(roots[0].Session.ID), f.open)
+		}
+		roots = []*audit.Node{opened}
+	}
+	if f.json {
 		_ = out.json.Tree(roots)
 		return out.finish()
 	}
 	for _, node := range roots {
+		if !f.all {
+			audit.Fold(node, f.open != 0)
+		}
 		out.node(node, "", "")
 	}
 	return out.finish()
@@ -42,23 +76,12 @@ func showTree(session string, asJSON bool) error {
 
 // node prints a program after branch, and what is beneath it after indent.
 func (p *page) node(n *audit.Node, branch, indent string) {
-	e := n.Exec
-	text := p.command(e.Process.Command())
-	if e.Program.Line != "" {
-		text = "$ " + text
-	}
-	switch {
-	case e.Refused():
-		text = p.refusal(&e.Record, text)
-	case e.Decision == audit.Ask:
-		text += "  [approved]"
-	}
-	if e.Program.Unverified {
-		text += "  [unverified]"
-	}
-	_ = p.line(branch, text, resultText(e.Result))
+	_ = p.line(branch, p.nodeText(n), tagsText(n.Entry), snapshotsText(n), resultText(n.Result), timesText(n.Times))
 
-	left := len(n.Refusals) + len(n.Children)
+	left := len(n.Children)
+	if n.Folded != nil {
+		left++
+	}
 	next := func() (string, string) {
 		// A script that execs itself in a loop would push the tree off the page.
 		const deepest = 200
@@ -71,20 +94,70 @@ func (p *page) node(n *audit.Node, branch, indent string) {
 		}
 		return indent + fork, indent + stem
 	}
-	for _, r := range n.Refusals {
-		text := p.refusal(&r.Record, objectText(&r.Record))
-		if r.Times > 1 {
-			text += "  [" + strconv.Itoa(r.Times) + " times]"
-		}
-		branch, _ := next()
-		_ = p.line(branch, text)
-	}
 	for _, child := range n.Children {
 		branch, indent := next()
 		p.node(child, branch, indent)
 	}
+	if n.Folded != nil {
+		branch, _ := next()
+		_ = p.line(branch, p.faint(fmt.Sprintf("+ %s  [--open %d]", foldText(n.Folded), n.Process.ID)))
+	}
 }
 
-func (p *page) refusal(r *audit.Record, what string) string {
-	return p.alarm(r, "✗ "+verdictWord(r)+" "+audit.Printable(string(r.Event))+" "+what) + groundsText(r)
+func (p *page) nodeText(n *audit.Node) string {
+	what, grounds := p.whatText(n.Entry)
+	if n.Event == audit.Exec && n.Process.Line != "" {
+		what = "$ " + what
+	}
+	var mark string
+	switch {
+	case n.Refused():
+		mark = "✗ "
+	case n.Outcome == audit.Approved:
+		mark = "✓ "
+	case n.Event == audit.Exec:
+		return what
+	default:
+		mark = "• "
+	}
+	return p.alarm(&n.Record, mark+deedText(n.Entry, what)) + grounds
+}
+
+// deedText is the verdict, the event and what that was about.
+func deedText(e *audit.Entry, what string) string {
+	return strings.TrimLeft(verdictWord(&e.Record)+" "+audit.Printable(string(e.Event))+" "+what, " ")
+}
+
+func snapshotsText(n *audit.Node) string {
+	ids := slices.DeleteFunc(slices.Clone(n.Snapshots), func(id string) bool { return id == n.SnapshotID })
+	if len(ids) == 0 {
+		return ""
+	}
+	return bracketed("snapshot " + firstFew(ids))
+}
+
+func foldText(f *audit.Folded) string {
+	var parts []string
+	if names := f.Commonest(); len(names) > 0 {
+		for i, name := range names {
+			if f.Names[name] > 1 {
+				names[i] += " ×" + strconv.Itoa(f.Names[name])
+			}
+		}
+		parts = append(parts, english.Plural(f.Programs, "program", "")+": "+firstFew(names))
+	}
+	for i, count := range []int{f.Failed, f.Refused, f.Approved} {
+		if count > 0 {
+			parts = append(parts, strconv.Itoa(count)+[]string{" failed", " refused", " approved"}[i])
+		}
+	}
+	return audit.Printable(cmp.Or(strings.Join(parts, "; "), "more"))
+}
+
+func firstFew(words []string) string {
+	const few = 4
+	if len(words) <= few {
+		return strings.Join(words, ", ")
+	}
+	return strings.Join(words[:few], ", ") + " and " + strconv.Itoa(len(words)-few) + " more"
 }

@@ -1,0 +1,103 @@
+package audit
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+)
+
+// Touch is what one program did to one thing, once or repeatedly.
+type Touch struct {
+	*Entry // the first time
+	Times  int
+	Last   time.Time
+
+	order int // among the entries
+}
+
+// Story is the answer to guard why.
+type Story struct {
+	Touches []*Touch // in order of time
+	Earlier int      // operations that were left out
+}
+
+// Why tells who did what the queries select, and what became of the requests,
+// grants and snapshots in it. With a limit above 0 it keeps only the last so many
+// touches, and as many allowed reads, which would otherwise crowd out the rest.
+func Why(source Source, queries []Query, limit int, failed func(error)) Story {
+	var story Story
+	for _, q := range queries {
+		story.add(Readable(source.Entries(q), failed), limit)
+	}
+	if q, ok := story.sequel(); ok {
+		type record struct {
+			Record
+			time time.Time
+		}
+		told := map[record]bool{}
+		for _, t := range story.Touches {
+			told[record{t.Record, t.Time}] = true
+		}
+		for e := range Readable(source.Entries(q), failed) {
+			if !told[record{e.Record, e.Time}] {
+				story.Touches = append(story.Touches, &Touch{Entry: e, Times: 1, Last: e.Time})
+			}
+		}
+	}
+	// A question is answered before the operation that waited for it is recorded.
+	slices.SortStableFunc(story.Touches, func(a, b *Touch) int { return cmp.Or(a.Time.Compare(b.Time), a.order-b.order) })
+	return story
+}
+
+// deed is the same for the entries of one Touch.
+type deed struct {
+	session string
+	program ProgramID
+	record  Record
+}
+
+func deedOf(e *Entry) deed {
+	d := deed{session: e.Session.ID, record: repeatOf(nil, e).record}
+	if d.record.Path = e.Path; e.Process != nil {
+		d.program = e.Process.ID
+	}
+	return d
+}
+
+func (s *Story) add(entries iter.Seq[*Entry], limit int) {
+	var reads, others []*Touch
+	known, order := map[deed]*Touch{}, 0
+	for e := range entries {
+		list := &others
+		if e.Event == Read && e.Decision == Allow {
+			if list = &reads; e.Target != "" {
+				continue // part of a rename or a link, whose write tells it
+			}
+		}
+		key := deedOf(e)
+		t := known[key]
+		if order++; t == nil {
+			t = &Touch{Entry: e, order: order}
+			known[key], *list = t, append(*list, t)
+		}
+		t.Times, t.Last = t.Times+1, e.Time
+		if oldest := (*list)[0]; limit > 0 && len(*list) > limit {
+			delete(known, deedOf(oldest.Entry))
+			s.Earlier, *list = s.Earlier+oldest.Times, (*list)[1:]
+		}
+	}
+	s.Touches = slices.Concat(s.Touches, others, reads)
+}
+
+// sequel returns the query for the answers, revocations and rollbacks that bear
+// on the story, if any can.
+func (s *Story) sequel() (Query, bool) {
+	var ids []string
+	for _, t := range s.Touches {
+		ids = append(ids, t.RequestID, t.GrantID, t.SnapshotID)
+	}
+	slices.Sort(ids)
+	ids = slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" })
+	return Query{Filter: Filter{Events: []Event{Approve, Refuse, Revoke, ExecAbort, Rollback, Prune}, Mentions: ids}}, len(ids) > 0
+}

@@ -1,0 +1,83 @@
+package audit
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// What follows puts a record in words, the same for a terminal, a page and a
+// message. The words hold the tree's own bytes, and are not yet Printable.
+
+// Verdict is one word for what was decided, or none if nothing was.
+func (r *Record) Verdict() string {
+	switch r.Decision {
+	case Allow:
+		return "allowed"
+	case Deny:
+		return "denied"
+	case Ask:
+		return string(cmp.Or(r.Outcome, Refused))
+	}
+	return string(r.Decision)
+}
+
+// Object is what an operation touched, or what another event is about.
+func (r *Record) Object() string {
+	text := cmp.Or(r.Path, r.Endpoint(), r.Target, r.Syscall)
+	switch {
+	case r.Subject != "":
+		return r.Subject
+	case r.Path == "":
+	case r.Event == Syscall:
+		text = r.Syscall + " " + text
+	case r.Target != "":
+		text += " [" + strings.TrimSpace(r.Syscall+" "+r.Target) + "]"
+	}
+	return text
+}
+
+// What is the command of an entry that has one for its object, or else Object.
+func (e *Entry) What() string {
+	switch {
+	case e.Event == SessionStart:
+		return Quote(e.Session.Argv)
+	case e.Event == Exec, e.Program != nil && e.Subject == "":
+		return e.Process.Command()
+	}
+	return e.Object()
+}
+
+// References names the approver, request, grant and snapshot of a record.
+func (r *Record) References() (words []string) {
+	for _, ref := range [...][2]string{{"by ", r.Approver}, {"request ", r.RequestID}, {"grant ", r.GrantID}, {"snapshot ", r.SnapshotID}} {
+		if ref[1] != "" {
+			words = append(words, ref[0]+ref[1])
+		}
+	}
+	return words
+}
+
+// Caveats says in what ways guard saw less of a program than it does of others.
+func (p *Program) Caveats() (words []string) {
+	if p.Unverified {
+		words = append(words, "unverified")
+	}
+	if p.Outside {
+		words = append(words, "outside")
+	}
+	return words
+}
+
+// Shorten cuts text to about so many bytes, and says how many more it had.
+func Shorten(text string, longest int) string {
+	if len(text) <= longest {
+		return text
+	}
+	cut := longest
+	for cut > max(0, longest-utf8.UTFMax) && !utf8.RuneStart(text[cut]) {
+		cut--
+	}
+	return text[:cut] + "… (" + strconv.Itoa(len(text)-cut) + " more bytes)"
+}
