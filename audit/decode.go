@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -65,6 +66,12 @@ type diskLine struct {
 	Programs     int `json:"programs"`
 	FilesChanged int `json:"files_changed"`
 	Refusals     int `json:"refusals"`
+
+	Shared bool      `json:"shared"`
+	Key    PublicKey `json:"key"`
+	Seq    uint64    `json:"seq"`
+	Hash   string    `json:"hash"`
+	Sig    string    `json:"sig"`
 
 	time time.Time
 }
@@ -172,6 +179,12 @@ func (d *diskLine) decodePlain(line string) bool {
 			d.DurationMS = p.number()
 		case "stdout_hash":
 			d.StdoutHash = p.text()
+		case "seq":
+			d.Seq = uint64(p.number())
+		case "hash":
+			d.Hash = p.text()
+		case "sig":
+			d.Sig = p.text()
 		default:
 			return false
 		}
@@ -181,8 +194,16 @@ func (d *diskLine) decodePlain(line string) bool {
 
 // isPlain reports whether each string in a line stands for its own bytes.
 func isPlain(line string) bool {
-	for i := range len(line) {
-		if line[i] < ' ' {
+	// Eight bytes at a time: taking a space from a control character sets its top bit.
+	const spaces, tops = 0x2020202020202020, 0x8080808080808080
+	rest := line
+	for ; len(rest) >= 8; rest = rest[8:] {
+		if word := binary.LittleEndian.Uint64([]byte(rest[:8])); (word-spaces)&^word&tops != 0 {
+			return false
+		}
+	}
+	for i := range len(rest) {
+		if rest[i] < ' ' {
 			return false
 		}
 	}

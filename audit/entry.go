@@ -10,12 +10,14 @@ import (
 // Entry is a record joined with what it refers to.
 type Entry struct {
 	Record
+	// Seq numbers the records of a session from 1, and never changes.
+	Seq     uint64
 	Time    time.Time
 	Session *Session
 	// Process is who acted or, for an exec, the new program. It is nil if the
 	// record names none.
 	Process *Process
-	// Result is how an exec's program or, on a session-end, the session ended.
+	// Result is how the program of an exec or exit, or on a session-end the session, ended.
 	// It is nil while that is unknown.
 	Result  *Result
 	Summary Summary // session-end only

@@ -1,10 +1,8 @@
 package audit
 
 import (
-	"bytes"
 	"errors"
-	"math"
-	"os"
+	"io/fs"
 	"strings"
 	"time"
 )
@@ -43,13 +41,24 @@ func (l Log) Info() (Info, error) {
 	}
 	if edges.first.Event == SessionStart {
 		info.Session, info.Start = edges.first.session(l.ID), edges.first.time
-		if end := &edges.last; end.Event == SessionEnd {
-			info.Status, info.Duration, info.ExitCode, info.Summary = Ended, end.time.Sub(info.Start), end.ExitCode, end.summary()
+		if edges.last.Event == SessionEnd || edges.first.Shared && !edges.live {
+			info.Status = Ended
+		}
+		if end := &edges.last; end.Event == SessionEnd || end.Event == leave {
+			info.Duration, info.ExitCode, info.Summary = end.time.Sub(info.Start), end.ExitCode, end.summary()
 			return info, nil
 		}
 	}
 	err = info.count(l)
 	return info, err
+}
+
+// Kind reads what the session is from its first line.
+func (l Log) Kind() Kind {
+	if first, err := l.firstLine(); err == nil {
+		return first.Kind
+	}
+	return ""
 }
 
 // count stands in for the summary of a session that has none.
@@ -61,6 +70,9 @@ func (info *Info) count(l Log) (first error) {
 		switch {
 		case e.Event == SessionEnd:
 			info.Status, info.ExitCode = Ended, e.Result.ExitCode
+		case e.Event == leave:
+			info.Summary, info.ExitCode = e.Summary, e.Result.ExitCode
+			clear(changed)
 		case e.Refused() && e.Quiet:
 		case e.Refused():
 			info.Refusals++
@@ -76,12 +88,14 @@ func (info *Info) count(l Log) (first error) {
 		}
 		return false
 	}
-	for _, err := range newReader(l, tally).entries() {
+	r := newReader(l, tally)
+	r.also, r.noResults = leave, true
+	for _, err := range r.entries() {
 		if _, damage := errors.AsType[*DamageError](err); first == nil || !damage {
 			first = err
 		}
 	}
-	info.FilesChanged = len(changed)
+	info.FilesChanged += len(changed)
 	return first
 }
 
@@ -97,42 +111,52 @@ type edges struct {
 	live        bool
 }
 
+// over reports whether no more can come.
+func (e *edges) over() bool { return !e.live && !e.first.Shared }
+
 func (l Log) edges() (*edges, error) {
-	f, err := openLog(l.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	e := &edges{live: hasWriter(f)}
-	if lines := wholeLines(f, 0, math.MaxInt64); lines.Scan() {
-		if err := checkFormat(l.Path, lines.Bytes()); err != nil {
+	e := &edges{}
+	// Asked first, or the last lines could come in between.
+	for n := l.lastPart(); n > 0; n-- {
+		p, err := l.open(n)
+		if errors.Is(err, fs.ErrNotExist) && l.parts > 1 {
+			break
+		} else if err != nil {
 			return nil, err
 		}
-		if e.first.decode(lines.Bytes()) != nil {
-			e.first = diskLine{}
+		e.live = e.live || p.live()
+		line, size := p.lastLine(), p.size
+		_ = p.Close()
+		if !e.live && l.has(n+1) && l.parts <= n {
+			l.parts = n + 1 // it was rotated meanwhile, or the next file is empty
+			return l.edges()
+		}
+		if e.last.decode(line) != nil {
+			e.last = diskLine{}
+		}
+		if size > 0 {
+			break
 		}
 	}
-	if e.last.decode(lastLine(f)) != nil {
-		e.last = diskLine{}
+	first, err := l.firstLine()
+	if errors.Is(err, fs.ErrNotExist) && l.parts > 1 {
+		return e, nil
+	} else if err != nil {
+		return nil, err
 	}
+	e.first = *first
 	return e, nil
 }
 
-// lastLine returns the last whole line, or as much of it as is near the end.
-func lastLine(f *os.File) []byte {
-	stat, err := f.Stat()
+func (l Log) firstLine() (*diskLine, error) {
+	p, err := l.open(1)
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	tail := make([]byte, min(stat.Size(), 4096))
-	n, _ := f.ReadAt(tail, stat.Size()-int64(len(tail)))
-	tail = tail[:max(0, bytes.LastIndexByte(tail[:n], '\n'))]
-	return tail[bytes.LastIndexByte(tail, '\n')+1:]
-}
-
-// endsBefore reports whether the log is certain to hold nothing from t on,
-// now or later.
-func (l Log) endsBefore(t time.Time) bool {
-	e, err := l.edges()
-	return err == nil && !e.live && e.last.Event != "" && e.last.time.Before(t)
+	defer func() { _ = p.Close() }()
+	d, line := &diskLine{}, p.firstLine()
+	if d.decode(line) != nil || d.Format > format {
+		return &diskLine{}, checkFormat(p.Name(), line)
+	}
+	return d, nil
 }

@@ -44,6 +44,19 @@ func (e *lineEncoder) encode(t time.Time, body zapcore.ObjectMarshaler) *buffer.
 	return line
 }
 
+// newSessionEncoder makes the lines of a session's log.
+func newSessionEncoder(id string) *lineEncoder {
+	e := newLineEncoder()
+	e.json.AddString("session_id", id)
+	return e
+}
+
+func (e *lineEncoder) appendLine(out []byte, t time.Time, body zapcore.ObjectMarshaler) []byte {
+	line := e.encode(t, body)
+	defer line.Free()
+	return append(out, line.Bytes()...)
+}
+
 // fields is the body of a line, as a function.
 type fields func(object)
 

@@ -1,15 +1,12 @@
 package audit
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
-	"math"
-	"os"
+	"slices"
 	"time"
 )
 
@@ -35,17 +32,35 @@ type reader struct {
 	log  Log
 	want func(*Entry) bool
 
-	offset    int64 // of the first line that has not been read
-	place     place // of the last that has
-	finished  bool  // no more can come
-	session   *Session
-	start     time.Time
-	processes map[ProgramID]*Process
-	lives     map[ProgramID]*life
+	sieve     *sieve // rules out lines and files that want would; nil for none
+	after     uint64 // the records up to this one are not wanted
+	also      Event  // an event to give that is otherwise on disk only
+	noResults bool
+
+	scan     scanner
+	place    place // of the last line that was decoded
+	finished bool  // no more can come
+	session  *Session
+	start    time.Time
+	programs map[ProgramID]*definition
+	opening  []byte // how the lines begin, between the timestamp and the event
+
+	// An exec is shown with its exit, which comes later. So a second scanner goes
+	// ahead, once there is an exec to show.
+	ahead    scanner
+	aheadNow bool // it has been to the end during this read
+	lives    map[ProgramID]*life
 
 	// Reused, as most lines of a search are not wanted.
 	line  diskLine
 	entry Entry
+}
+
+// definition is the exec record of a program, which is decoded only if needed.
+type definition struct {
+	line    []byte
+	parent  *definition
+	process *Process
 }
 
 // life is what it takes to give a program the exit of its process.
@@ -59,78 +74,145 @@ type life struct {
 func newReader(l Log, want func(*Entry) bool) *reader {
 	return &reader{
 		log: l, want: want, place: place{began: l.Start}, session: &Session{ID: l.ID}, start: l.Start,
-		processes: map[ProgramID]*Process{}, lives: map[ProgramID]*life{},
+		scan: scanner{log: l}, ahead: scanner{log: l}, opening: []byte(`","session_id":"` + l.ID + `","event":"`),
+		programs: map[ProgramID]*definition{}, lives: map[ProgramID]*life{},
 	}
 }
 
 // entries returns what has been written since the last call.
 func (r *reader) entries() iter.Seq2[*Entry, error] {
 	return func(yield func(*Entry, error) bool) {
-		if err := r.read(yield); err != nil {
-			r.finished = true
-			yield(nil, err)
+		if r.finished || r.scan.seq == 0 && r.hasNothing() {
+			return
 		}
-	}
-}
-
-func (r *reader) read(yield func(*Entry, error) bool) error {
-	f, err := openLog(r.log.Path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = f.Close() }()
-	// Asked before reading, or the last lines could come in between. An empty
-	// file may be one whose writer is about to lock it.
-	r.finished = !isEmpty(f) && !hasWriter(f)
-
-	// An exec is shown with its exit, which comes later: so there are two passes.
-	size, err := r.readLives(f)
-	if err != nil {
-		return err
-	}
-	lines := wholeLines(f, r.offset, size)
-	for lines.Scan() {
-		r.offset += int64(len(lines.Bytes())) + 1
-		r.place.line++
-		entry, err := r.join(lines.Bytes())
-		if (entry != nil || err != nil) && !yield(entry, err) {
-			return nil
-		}
-	}
-	if r.finished {
-		r.processes, r.lives = nil, nil // a search holds its readers to its end
-	}
-	return readError(f, lines.Err())
-}
-
-// readLives matches exits with execs, and returns how much it has read. Damage
-// is left for the second pass to report.
-func (r *reader) readLives(f *os.File) (size int64, err error) {
-	lines := wholeLines(f, r.offset, math.MaxInt64-r.offset)
-	for d := &r.line; lines.Scan(); {
-		line := lines.Bytes()
-		if r.offset+size == 0 {
-			if err := checkFormat(f.Name(), line); err != nil {
-				return 0, err
+		r.aheadNow = false
+		for line, err := range r.scan.lines() {
+			var entry *Entry
+			if err == nil && !r.passOver(line) {
+				entry, err = r.join(line)
+			}
+			if (entry != nil || err != nil) && !yield(entry, err) {
+				return
 			}
 		}
-		size += int64(len(line)) + 1
-		if !mayBeExecOrExit(line) || d.decode(line) != nil {
+		if r.finished = r.scan.finished; r.finished {
+			r.programs, r.lives = nil, nil // a search holds its readers to its end
+		}
+	}
+}
+
+// hasNothing reports whether the log's last line or its indexes show that no
+// record is wanted.
+func (r *reader) hasNothing() bool {
+	excluded := r.sieve.excludes(r.log)
+	if !excluded && r.after == 0 {
+		return false
+	}
+	e, err := r.log.edges()
+	if err != nil || e.live && excluded || !excluded && (e.last.Seq == 0 || e.last.Seq > r.after) {
+		return false
+	}
+	r.finished = e.over()
+	return true
+}
+
+// skipBefore passes over all that the log holds now, if all of it is before t.
+func (r *reader) skipBefore(t time.Time) bool {
+	e, err := r.log.edges()
+	if err != nil || e.live || e.last.Event == "" || !e.last.time.Before(t) {
+		return false
+	}
+	r.after, r.finished = e.last.Seq, e.over()
+	return true
+}
+
+// eventOf reads the event of a line that is spelled as the writer spells it.
+func (r *reader) eventOf(line []byte) (event []byte, ok bool) {
+	const stamp = len(`{"timestamp":"`) + len(timeLayout)
+	if len(line) < stamp || line[len(line)-1] != '}' {
+		return nil, false
+	}
+	rest, ok := bytes.CutPrefix(line[stamp:], r.opening)
+	end := bytes.IndexByte(rest, '"')
+	return rest[:max(0, end)], ok && end > 0
+}
+
+// passOver reports whether a line is not wanted and needs no decoding.
+func (r *reader) passOver(line []byte) bool {
+	if r.scan.seq == 1 || r.scan.seq > r.after && r.sieve.passes(line) {
+		return false
+	}
+	event, ok := r.eventOf(line)
+	if ok && Event(event) == Exec {
+		id := programField(line, `,"program":`)
+		if ok = id != 0; ok {
+			r.programs[id] = &definition{line: bytes.Clone(line), parent: r.programs[programField(line, `,"parent":`)]}
+		}
+	}
+	return ok
+}
+
+// programField finds a field by its bytes, which no string can hold unescaped.
+func programField(line []byte, field string) (id ProgramID) {
+	_, rest, _ := bytes.Cut(line, []byte(field))
+	for i := 0; i < len(rest) && rest[i]-'0' < 10; i++ {
+		id = id*10 + ProgramID(rest[i]-'0')
+	}
+	return id
+}
+
+// process returns a program, with all its callers decoded.
+func (r *reader) process(id ProgramID) *Process {
+	def := r.programs[id]
+	if def == nil {
+		return nil
+	}
+	var undecoded []*definition
+	for d := def; d != nil && d.process == nil; d = d.parent {
+		undecoded = append(undecoded, d)
+	}
+	for _, def := range slices.Backward(undecoded) {
+		var d diskLine
+		_ = d.decode(def.line) // a damaged one has what could be read
+		def.process = &Process{Program: d.program(), PID: d.PID}
+		if def.parent != nil {
+			def.process.Caller = def.parent.process
+		}
+		def.line = nil
+	}
+	return def.process
+}
+
+// result returns how a program ended, as far as the log has it now.
+func (r *reader) result(id ProgramID) *Result {
+	if r.noResults {
+		return nil
+	}
+	if !r.aheadNow || r.ahead.seq < r.scan.seq {
+		r.aheadNow = true
+		r.readLives()
+	}
+	if l := r.lives[id]; l != nil {
+		return l.result
+	}
+	return nil
+}
+
+// readLives matches exits with execs. Errors are left for the other scanner to report.
+func (r *reader) readLives() {
+	var d diskLine
+	for line := range r.ahead.lines() {
+		if event, ok := r.eventOf(line); ok && Event(event) != Exec && Event(event) != Exit || line == nil || d.decode(line) != nil {
 			continue
 		}
 		switch d.Event {
 		case Exec:
-			r.begin(d)
+			r.begin(&d)
 		case Exit:
-			r.end(d)
+			r.end(&d)
 		default:
 		}
 	}
-	return size, readError(f, lines.Err())
-}
-
-func mayBeExecOrExit(line []byte) bool {
-	return bytes.Contains(line, []byte(`xec"`)) || bytes.Contains(line, []byte(`xit"`))
 }
 
 func (r *reader) begin(d *diskLine) {
@@ -160,22 +242,27 @@ func (r *reader) end(d *diskLine) {
 func (r *reader) join(line []byte) (*Entry, error) {
 	d, e := &r.line, &r.entry
 	err := d.decode(line)
-	if first := r.place.line == 1; err == nil && first != (d.Event == SessionStart) {
+	if first := r.scan.seq == 1 && r.scan.part == 1; err == nil && first != (d.Event == SessionStart) {
 		err = errors.New("a log has one session-start, on its first line")
 	}
-	if err != nil {
-		return nil, &DamageError{r.log.Path, r.place.line, err}
+	if err != nil && r.scan.seq <= r.after {
+		return nil, nil
+	} else if err != nil {
+		return nil, &DamageError{r.scan.path, r.scan.line, err}
 	}
+	r.place.line = int(r.scan.seq)
 	if d.time.After(r.place.time) {
 		r.place.time = d.time
 	}
-	*e = Entry{Record: d.record(), Time: d.time, Session: r.session, Process: r.processes[d.Actor], place: r.place}
+	*e = Entry{Record: d.record(), Seq: r.scan.seq, Time: d.time, Session: r.session, Process: r.process(d.Actor), place: r.place}
 	switch {
-	case d.Event == Exit:
+	case (d.Event == Exit || d.Event == leave) && d.Event != r.also:
 		return nil, nil
+	case d.Event == Exit:
+		e.Process, e.Result = r.process(d.Program), &Result{d.ExitCode, time.Duration(d.DurationMS) * time.Millisecond, d.StdoutHash}
 	case d.Event == SessionStart:
 		*r.session, r.start = d.session(r.log.ID), d.time
-	case d.Event == SessionEnd:
+	case d.Event == SessionEnd || d.Event == leave:
 		e.Result, e.Summary = &Result{ExitCode: d.ExitCode, Duration: d.time.Sub(r.start)}, d.summary()
 	case d.definesProgram():
 		r.define(e, d)
@@ -183,26 +270,27 @@ func (r *reader) join(line []byte) (*Entry, error) {
 	if e.PolicyVersion == "" && e.PolicySHA256 == "" {
 		e.PolicyVersion, e.PolicySHA256 = r.session.PolicyVersion, r.session.PolicySHA256
 	}
-	if !r.want(e) {
+	if e.Seq <= r.after || !r.want(e) {
 		return nil, nil
 	}
 	return new(*e), nil
 }
 
 func (r *reader) define(e *Entry, d *diskLine) {
-	e.Process = &Process{Program: d.program(), PID: d.PID, Caller: r.processes[d.Parent]}
+	e.Process = &Process{Program: d.program(), PID: d.PID, Caller: r.process(d.Parent)}
 	e.Program = &e.Process.Program
 	if d.Event != Exec || d.Program == 0 {
 		return
 	}
-	r.processes[d.Program] = e.Process
-	if l := r.lives[d.Program]; l != nil {
-		e.Result = l.result
-	}
+	r.programs[d.Program] = &definition{process: e.Process}
+	e.Result = r.result(d.Program)
 }
 
 // checkFormat refuses a log by its first line, of which it assumes little.
 func checkFormat(path string, line []byte) error {
+	if bytes.HasPrefix(line, []byte(`{"format":1,`)) {
+		return nil // a head, on the way of every launch
+	}
 	var header struct {
 		Format int `json:"format"`
 	}
@@ -212,38 +300,4 @@ func checkFormat(path string, line []byte) error {
 	return nil
 }
 
-// wholeLines scans part of a file. A last line with no newline is still being
-// written or was cut short by a crash, and is left out.
-func wholeLines(f *os.File, offset, size int64) *bufio.Scanner {
-	// The kernel allows 6 MB of arguments, and escapes make a byte at most six.
-	const longestLine = 128 << 20
-	lines := bufio.NewScanner(io.NewSectionReader(f, offset, size))
-	lines.Buffer(make([]byte, 32<<10), longestLine)
-	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
-		if end := bytes.IndexByte(data, '\n'); end >= 0 {
-			return end + 1, data[:end], nil
-		}
-		return 0, nil, nil
-	})
-	return lines
-}
-
-func openLog(path string) (*os.File, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("read a log: %w", err)
-	}
-	return f, nil
-}
-
-func isEmpty(f *os.File) bool {
-	info, err := f.Stat()
-	return err == nil && info.Size() == 0
-}
-
-func readError(f *os.File, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("read %s: %w", f.Name(), err)
-}
+func readError(path string, err error) error { return fmt.Errorf("read %s: %w", path, err) }

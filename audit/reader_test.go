@@ -165,7 +165,7 @@ func TestStatus(t *testing.T) {
 	}
 	counted := Summary{Commands: 1, Programs: 3, FilesChanged: 1, Refusals: 1}
 	wantInfo(Running, counted)
-	must(t, w.file.Close()) // as the kernel does for a killed process
+	must(t, w.store.file.Close()) // as the kernel does for a killed process
 	wantInfo(Killed, counted)
 
 	w, l = start(t)

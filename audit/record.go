@@ -1,6 +1,6 @@
 // Package audit writes a session's log and reads it back.
 //
-// Each session is one file of JSON Lines. An exec record defines a program
+// Each session is JSON Lines, in one file or several. An exec record defines a program
 // once and later records refer to it by number, which keeps the record of an
 // open small; the reader joins them again. docs/log.md gives the format.
 //
@@ -44,7 +44,9 @@ const (
 	Prune        Event = "prune"
 	Policy       Event = "policy"
 	Gap          Event = "gap"  // records were left out while the log could not be written
-	Exit         Event = "exit" // on disk only: the reader folds it into the exec
+	Exit         Event = "exit" // on disk and in a Feed: other readers fold it into the exec
+
+	leave Event = "leave" // on disk only: a process is done with a shared session
 )
 
 // Events lists the events that a reader can be shown.

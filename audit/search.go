@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"iter"
+	"runtime"
 	"slices"
 	"time"
 )
@@ -13,7 +14,7 @@ type Search struct {
 	Session  string // as for Find; empty for all
 	Filter   Filter
 
-	seen map[string]bool // the paths of the logs that have been taken up
+	seen map[string]bool // the names of the logs that have been taken up
 	live []*reader
 }
 
@@ -41,8 +42,7 @@ func (s *Search) Tail(n int) iter.Seq2[*Entry, error] {
 		}
 		var last []*Entry
 		for _, r := range slices.Backward(readers) {
-			if len(last) == n && r.log.endsBefore(oldest(last)) {
-				r.finished = true
+			if len(last) == n && r.skipBefore(oldest(last)) {
 				continue
 			}
 			for e, err := range r.entries() {
@@ -77,16 +77,22 @@ func (s *Search) readers() ([]*reader, error) {
 	if s.seen == nil {
 		s.seen = map[string]bool{}
 	}
-	readers := s.live
+	readers, sieve := s.live, newSieve(&s.Filter)
 	for _, l := range logs {
-		if s.seen[l.Path] {
+		if s.seen[l.Name()] {
 			continue
 		}
-		s.seen[l.Path] = true
+		s.seen[l.Name()] = true
 		f := &s.Filter
-		tooLate := !f.Until.IsZero() && l.firstTime().After(f.Until)
-		if tooEarly := !f.Since.IsZero() && l.endsBefore(f.Since); !tooEarly && !tooLate {
-			readers = append(readers, newReader(l, f.Match))
+		if !f.Until.IsZero() && l.firstTime().After(f.Until) {
+			continue
+		}
+		r := newReader(l, f.Match)
+		if r.sieve = sieve; !f.Since.IsZero() {
+			r.skipBefore(f.Since)
+		}
+		if !r.finished {
+			readers = append(readers, r)
 		}
 	}
 	return readers, err
@@ -123,52 +129,107 @@ func oldest(sorted []*Entry) time.Time {
 	return sorted[0].place.time
 }
 
-// merge interleaves logs. It opens each only when time has reached its start,
-// so only sessions that overlapped are in memory together.
+// merge interleaves logs. It takes up each only when time is near its start,
+// so only sessions that overlapped, and the next few, are in memory together.
 func merge(readers []*reader, yield func(*Entry, error) bool) {
 	if len(readers) == 1 {
 		readers[0].entries()(yield)
 		return
 	}
-	type source struct {
-		head *Entry
-		next func() (*Entry, error, bool)
-		stop func()
-	}
-	var open []source // in order of their heads
+	var next []*source // already reading, on the other cores
+	var open []*source // in order of their heads
 	defer func() {
-		for _, s := range open {
+		for _, s := range slices.Concat(next, open) {
 			s.stop()
 		}
 	}()
 	// advance puts a source among the open ones, unless it is at its end.
-	advance := func(s source) bool {
+	advance := func(s *source) bool {
 		for {
-			e, err, ok := s.next()
+			item, ok := s.next()
 			switch {
 			case !ok:
 				return true
-			case err == nil:
-				s.head = e
-				i, _ := slices.BinarySearchFunc(open, e, func(s source, e *Entry) int { return byPlace(s.head, e) })
+			case item.err == nil:
+				s.head = item.entry
+				i, _ := slices.BinarySearchFunc(open, s.head, func(s *source, e *Entry) int { return byPlace(s.head, e) })
 				open = slices.Insert(open, i, s)
 				return true
-			case !yield(nil, err):
+			case !yield(nil, item.err):
 				s.stop()
 				return false
 			}
 		}
 	}
-	for more := true; more && len(readers)+len(open) > 0; {
-		var s source
-		if len(readers) > 0 && (len(open) == 0 || !readers[0].log.firstTime().After(open[0].head.place.time)) {
-			s.next, s.stop = iter.Pull2(readers[0].entries())
-			readers = readers[1:]
+	ahead := min(2*runtime.GOMAXPROCS(0), 8)
+	for more := true; more && len(readers)+len(next)+len(open) > 0; {
+		for ; len(readers) > 0 && len(next) < ahead; readers = readers[1:] {
+			next = append(next, startSource(readers[0]))
+		}
+		var s *source
+		if len(next) > 0 && (len(open) == 0 || !next[0].from.After(open[0].head.place.time)) {
+			s, next = next[0], next[1:]
 		} else if s = open[0]; yield(s.head, nil) {
 			open = slices.Delete(open, 0, 1)
 		} else {
 			return
 		}
 		more = advance(s)
+	}
+}
+
+// source runs a reader in a goroutine, a batch at a time. That waits while its
+// batch is in use, since the entries of a log share their processes.
+type source struct {
+	from    time.Time
+	head    *Entry
+	batch   []item
+	started bool
+	batches chan []item
+	more    chan struct{}
+}
+
+type item struct {
+	entry *Entry
+	err   error
+}
+
+func startSource(r *reader) *source {
+	s := &source{from: r.log.firstTime(), batches: make(chan []item, 1), more: make(chan struct{}, 1)}
+	go func() {
+		defer close(s.batches)
+		var batch []item
+		for e, err := range r.entries() {
+			if batch = append(batch, item{e, err}); len(batch) < 512 {
+				continue
+			}
+			s.batches <- batch
+			if _, ok := <-s.more; !ok {
+				return
+			}
+			batch = batch[:0]
+		}
+		s.batches <- batch
+	}()
+	return s
+}
+
+func (s *source) next() (first item, ok bool) {
+	for len(s.batch) == 0 {
+		if s.started {
+			s.more <- struct{}{}
+		}
+		s.started = true
+		if s.batch, ok = <-s.batches; !ok {
+			return first, false
+		}
+	}
+	first, s.batch = s.batch[0], s.batch[1:]
+	return first, true
+}
+
+func (s *source) stop() {
+	close(s.more)
+	for range s.batches { //nolint:revive // it waits for the goroutine
 	}
 }

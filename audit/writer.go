@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,6 +31,8 @@ const (
 	batchDelay   = 500 * time.Millisecond
 	// holdLimit bounds the refusals and exits kept while writing fails.
 	holdLimit = 4 << 20
+	// programsPerJoin parts the program numbers of those who write one session.
+	programsPerJoin = 1_000_000_000
 )
 
 // Writer appends to one session's log. It is safe for concurrent use.
@@ -42,13 +41,13 @@ type Writer struct {
 	// allow, masked. It must not wait.
 	Notify func(Record)
 
-	programs  atomic.Uint64
-	session   Session
-	path      string
-	nameSaved atomic.Pointer[logFile] // the file whose name has been synced
+	programs atomic.Uint64
+	session  Session
+	path     string
+	shared   bool
 
 	mu       sync.Mutex
-	file     *logFile // nil once closed
+	store    *store // nil once closed
 	encoder  *lineEncoder
 	record   diskRecord // the record being encoded, copied so that the caller's does not escape
 	pending  []byte     // whole lines that are not yet written
@@ -58,40 +57,91 @@ type Writer struct {
 	failure  error // why the last write failed
 	unsynced bool  // a sync failed, and the log is broken until one succeeds
 	lost     int   // records left out since the last gap record
+	lostTo   error
 }
 
-// Create starts the log of a session.
-func Create(stateDir string, s Session) (*Writer, error) {
-	if s.ID == "" || strings.Contains(s.ID, "/") {
-		return nil, fmt.Errorf("create the log: %q cannot be a session's id", s.ID)
-	}
+// Create starts the log of a session, with the default storage.
+func Create(stateDir string, s Session) (*Writer, error) { return DefaultStorage().Create(stateDir, s) }
+
+// Create starts the log of a session that this process alone writes.
+func (st Storage) Create(stateDir string, s Session) (*Writer, error) {
+	return st.newWriter(stateDir, s, false, (*Writer).begin)
+}
+
+// Join opens the log of a session that several processes write, in turn or at
+// once. The first to come starts it, and its s describes the session.
+func (st Storage) Join(stateDir string, s Session) (*Writer, error) {
+	return st.newWriter(stateDir, s, true, func(w *Writer) error {
+		return w.inTurn(func() error {
+			w.programs.Store(w.store.joins * programsPerJoin)
+			w.store.joins++
+			return w.store.save()
+		})
+	})
+}
+
+func (st Storage) newWriter(stateDir string, s Session, shared bool, start func(*Writer) error) (w *Writer, err error) {
 	s.Argv = Mask(s.Argv)
-	w := &Writer{session: s, path: logPath(stateDir, time.Now(), s.ID), encoder: newLineEncoder()}
-	err := os.MkdirAll(filepath.Dir(w.path), 0o700)
-	if err == nil {
-		w.file, err = createLog(w.path)
+	w = &Writer{session: s, shared: shared, encoder: newSessionEncoder(s.ID)}
+	if w.store, err = st.open(stateDir, s.ID, shared); err == nil {
+		if err = start(w); err != nil {
+			w.store.use(nil)
+		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("create the log: %w; set GUARD_STATE_DIR to a directory that you can write", err)
+	if _, ofFile := errors.AsType[*fs.PathError](err); ofFile {
+		return nil, fmt.Errorf("create the log: %w; set GUARD_STATE_DIR to a directory that you can write, and that has room", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("create the log: %w", err)
 	}
-	w.encoder.json.AddString("session_id", toUnicode(s.ID))
-	w.encode(fields(func(o object) {
+	w.path = w.store.path(1)
+	return w, nil
+}
+
+func (w *Writer) begin() error {
+	now, s := time.Now(), w.store
+	return s.begin(now, w.encoder.appendLine(nil, now, sessionStart(&w.session, s.shared, s.key.public())))
+}
+
+func sessionStart(s *Session, shared bool, key PublicKey) fields {
+	return func(o object) {
 		o.text("event", string(SessionStart))
 		o.number("format", format)
-		o.owner(&s)
-		o.launch(&s)
+		o.owner(s)
+		o.launch(s)
 		o.policy(s.PolicyVersion, s.PolicySHA256)
-	}))
-	if err := w.flush(); err != nil {
-		return nil, errors.Join(err, w.file.Close(), os.Remove(w.path))
+		o.flag("shared", shared)
+		o.text("key", string(key))
 	}
-	return w, nil
+}
+
+// inTurn calls do while no other process writes the session.
+func (w *Writer) inTurn(do func() error) error {
+	s := w.store
+	if !s.shared {
+		return do()
+	}
+	err := s.enter(lockPatience)
+	if err != nil {
+		return err
+	}
+	defer s.head.release()
+	if s.seq == 0 {
+		err = w.begin()
+	} else {
+		err = s.resume()
+	}
+	if err != nil {
+		return err
+	}
+	err = do()
+	_ = s.save() // the next to come catches up without it
+	return err
 }
 
 // NextProgram returns the number for an exec.
 func (w *Writer) NextProgram() ProgramID { return ProgramID(w.programs.Add(1)) }
 
-// Path returns the name of the log's file.
+// Path returns the name of the log's first file.
 func (w *Writer) Path() string { return w.path }
 
 // Append logs r, with the secrets in its program masked.
@@ -109,14 +159,21 @@ func (w *Writer) Append(r *Record, u Urgency) error {
 		program.Argv, program.Line = Mask(program.Argv), MaskLine(program.Line)
 		record.Program = &program
 	}
-	if r.PolicySHA256 == w.session.PolicySHA256 && r.PolicyVersion == w.session.PolicyVersion {
+	switch own := &w.session; {
+	case w.shared && r.PolicySHA256 == "" && r.PolicyVersion == "":
+		// The session-start may be that of a process with another policy.
+		record.PolicyVersion, record.PolicySHA256 = own.PolicyVersion, own.PolicySHA256
+	case !w.shared && r.PolicySHA256 == own.PolicySHA256 && r.PolicyVersion == own.PolicyVersion:
 		record.PolicyVersion, record.PolicySHA256 = "", ""
 	}
 
 	w.mu.Lock()
 	w.record = record
 	err := w.add(&w.record, u, r.Refused())
-	file := w.file
+	var file *logFile
+	if err == nil {
+		file = w.store.file
+	}
 	w.mu.Unlock()
 	if w.Notify != nil && (r.Decision != Allow || r.GrantID != "") {
 		w.Notify(record.Record)
@@ -125,10 +182,14 @@ func (w *Writer) Append(r *Record, u Urgency) error {
 	if err != nil || u != Synced {
 		return err
 	}
-	if err = w.explain(w.sync(file)); err != nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
+	// Without the lock, so that a slow disk holds up only its caller.
+	err = w.explain(file.sync())
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
 		w.failure, w.unsynced = err, true
+	} else if w.store != nil {
+		_ = w.store.note() // a later note makes up for it
 	}
 	return err
 }
@@ -148,11 +209,12 @@ func (w *Writer) Exit(id ProgramID, pid, code int, took time.Duration, stdoutSHA
 	}), Batched, true)
 }
 
-// Close logs the end of the session and writes all that is held.
+// Close logs the end of the session and writes all that is held. A shared
+// session has no end: s is added to its totals.
 func (w *Writer) Close(exitCode int, s Summary) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.file == nil {
+	if w.store == nil {
 		return w.explain(fs.ErrClosed)
 	}
 	if w.timer != nil {
@@ -163,14 +225,31 @@ func (w *Writer) Close(exitCode int, s Summary) error {
 	if w.flush() != nil {
 		_ = w.flush()
 	}
-	w.encode(fields(func(o object) {
-		o.text("event", string(SessionEnd))
-		o.AddInt("exit_code", exitCode)
-		o.summary(s)
-	}))
-	err := cmp.Or(w.flush(), w.explain(w.file.Close()))
-	w.file = nil
-	return err
+	err := w.inTurn(func() error {
+		event, totals := SessionEnd, &w.store.totals
+		if w.shared {
+			event = leave
+		}
+		*totals = Summary{totals.Commands + s.Commands, totals.Programs + s.Programs, totals.FilesChanged + s.FilesChanged, totals.Refusals + s.Refusals}
+		w.encode(fields(func(o object) {
+			o.text("event", string(event))
+			o.AddInt("exit_code", exitCode)
+			o.summary(*totals)
+		}))
+		return w.store.append(w.pending)
+	})
+	if file := w.store.file; file != nil {
+		if !w.shared {
+			file.giveBack()
+		}
+		err = cmp.Or(err, file.Close())
+	}
+	_ = w.store.note() // failing that, Tidy makes the note
+	w.store = nil
+	if w.unsynced {
+		return w.failure
+	}
+	return w.explain(err)
 }
 
 // add queues a line and writes the queue if it is due. keep says that the line
@@ -178,10 +257,18 @@ func (w *Writer) Close(exitCode int, s Summary) error {
 //
 // Preconditions: w.mu is held, here and in encode and flush.
 func (w *Writer) add(body zapcore.ObjectMarshaler, u Urgency, keep bool) error {
-	if w.file == nil {
+	if w.store == nil {
 		return w.explain(fs.ErrClosed)
 	}
-	if w.failure != nil {
+	// On a full disk, what space is held goes to the records that must be kept.
+	// The queue counts twice, for its seals.
+	if file := w.store.file; !keep && file != nil {
+		if err := w.explain(file.makeRoom(w.store.size + 2*int64(len(w.pending)))); err != nil {
+			w.lost, w.lostTo = w.lost+1, err
+			return err
+		}
+	}
+	if w.failure != nil || w.lost > 0 {
 		_ = w.flush() // a gap record belongs before this one; the next flush reports
 	}
 	size := w.encode(body)
@@ -197,7 +284,7 @@ func (w *Writer) add(body zapcore.ObjectMarshaler, u Urgency, keep bool) error {
 	if err != nil {
 		if !keep || len(w.pending) > holdLimit {
 			w.pending = w.pending[:len(w.pending)-size]
-			w.lost++
+			w.lost, w.lostTo = w.lost+1, err
 		}
 		w.flushSoon()
 	}
@@ -206,11 +293,9 @@ func (w *Writer) add(body zapcore.ObjectMarshaler, u Urgency, keep bool) error {
 
 // encode queues a line and returns its length.
 func (w *Writer) encode(body zapcore.ObjectMarshaler) int {
-	line := w.encoder.encode(time.Now(), body)
-	size := line.Len()
-	w.pending = append(w.pending, line.Bytes()...)
-	line.Free()
-	return size
+	before := len(w.pending)
+	w.pending = w.encoder.appendLine(w.pending, time.Now(), body)
+	return len(w.pending) - before
 }
 
 func (w *Writer) flushSoon() {
@@ -228,7 +313,7 @@ func (w *Writer) flushLate() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timing = false
-	if w.file != nil && w.flush() != nil {
+	if w.store != nil && w.flush() != nil {
 		w.flushSoon()
 	}
 }
@@ -238,11 +323,11 @@ func (w *Writer) flush() error {
 	w.batched = 0
 	err := w.write()
 	if err == nil && w.unsynced {
-		err = w.sync(w.file)
+		err = w.store.file.sync()
 		w.unsynced = err != nil
 	}
 	if err == nil && w.lost > 0 {
-		reason := fmt.Sprintf("%d records are missing, and no operation was allowed without its record: %v", w.lost, w.failure)
+		reason := fmt.Sprintf("%d records are missing, and no operation was allowed without its record: %v", w.lost, w.lostTo)
 		w.encode(&diskRecord{Record{Event: Gap, Reason: reason}})
 		if err = w.write(); err == nil {
 			w.lost = 0
@@ -255,26 +340,12 @@ func (w *Writer) flush() error {
 }
 
 func (w *Writer) write() error {
-	if w.file.deleted {
-		file, err := w.file.restored()
-		if err != nil {
-			return fmt.Errorf("%w, and cannot be put back: %s", errDeleted, err.Error())
-		}
-		_ = w.file.Close() // all that it held is in the copy
-		w.file = file
+	if len(w.pending) == 0 && w.shared && w.failure == nil {
+		return nil
 	}
-	n, err := w.file.appendLines(w.pending)
-	w.pending = w.pending[:copy(w.pending, w.pending[n:])]
-	return err
-}
-
-// sync runs without the lock, so that a slow disk holds up only its caller.
-func (w *Writer) sync(file *logFile) error {
-	err := file.syncData()
-	if err == nil && w.nameSaved.Load() != file {
-		if err = file.syncName(); err == nil {
-			w.nameSaved.Store(file)
-		}
+	err := w.inTurn(func() error { return w.store.append(w.pending) })
+	if err == nil {
+		w.pending = w.pending[:0]
 	}
 	return err
 }

@@ -3,7 +3,9 @@
 package logbook
 
 import (
+	"errors"
 	"os"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -16,6 +18,7 @@ type Log struct {
 	*audit.Writer
 	Session audit.Session
 	stop    func()
+	keeper  *housekeeper
 }
 
 // Open starts a session's log. A session that has an ID already is one that
@@ -23,26 +26,32 @@ type Log struct {
 func Open(stateDir string, settings *config.Settings, s audit.Session) (*Log, error) {
 	s.Hostname, _ = os.Hostname()
 	s.Cwd, _ = os.Getwd()
+	keeper := newHousekeeper(stateDir, settings.Log.Storage())
+	open := keeper.storage.Join
 	if s.ID == "" {
-		s.ID = uuid.NewString()
+		s.ID, open = uuid.NewString(), keeper.storage.Create
 	}
-	w, err := audit.Create(stateDir, s)
+	w, err := open(stateDir, s)
 	if err != nil {
+		keeper.finish() // on a full disk, pruning may make room for the next try
 		return nil, err
 	}
-	l := &Log{Writer: w, Session: s}
+	l := &Log{Writer: w, Session: s, keeper: keeper}
 	l.stop = listen(l, stateDir, settings)
 	return l, nil
 }
 
 // Close ends the log, and gives its listeners a moment to finish.
 func (l *Log) Close(exitCode int, s audit.Summary) error {
+	defer l.keeper.finish()
 	defer l.stop()
 	return l.Writer.Close(exitCode, s)
 }
 
-// Desk records what the user did with one of guard's own commands.
+// Desk records what the user did with one of guard's own commands, in the
+// session that they have for the day.
 func Desk(records ...audit.Record) error {
+	audit.WarmUp()
 	stateDir, err := config.StateDir()
 	if err != nil {
 		return err
@@ -51,13 +60,16 @@ func Desk(records ...audit.Record) error {
 	if err != nil {
 		return err
 	}
-	l, err := Open(stateDir, &settings, audit.Session{Kind: audit.Desk, User: config.User()})
+	user := config.User()
+	host, _ := os.Hostname()
+	id := uuid.NewSHA1(uuid.NameSpaceURL, []byte("guard://"+user+"@"+host+stateDir+"?desk="+time.Now().Format(time.DateOnly)))
+	l, err := Open(stateDir, &settings, audit.Session{Kind: audit.Desk, ID: id.String(), User: user})
 	if err != nil {
 		return err
 	}
 	for i := range records {
 		if err := l.Append(&records[i], audit.Synced); err != nil {
-			return err
+			return errors.Join(err, l.Close(0, audit.Summary{}))
 		}
 	}
 	return l.Close(0, audit.Summary{})
