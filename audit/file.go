@@ -29,6 +29,7 @@ type logFile struct {
 
 	spare     int64 // 0 where the file system cannot hold space
 	allocated int64
+	wanted    int64 // the largest size that there was no room for
 
 	nameSaved atomic.Bool
 	retired   atomic.Bool // it is synced, and closed or about to be
@@ -120,7 +121,7 @@ func hasWriter(f *os.File) bool {
 
 // makeRoom sees to it that the file can grow to size and still have its spare.
 func (f *logFile) makeRoom(size int64) error {
-	if f.spare == 0 || size+f.spare <= f.allocated {
+	if size = max(size, f.wanted); f.spare == 0 || size+f.spare <= f.allocated {
 		return nil
 	}
 	end := size + 2*f.spare
@@ -128,6 +129,7 @@ func (f *logFile) makeRoom(size int64) error {
 	case nil:
 		f.allocated = end
 	case unix.ENOSPC, unix.EDQUOT:
+		f.wanted = size
 		return err
 	case unix.EINTR:
 	default:

@@ -72,7 +72,7 @@ const (
 	ruleTerm
 	pidTerm
 	pathTerm // a path, and each directory above it
-	baseTerm // a path's last name
+	nameTerm // each name in a path
 	hostTerm // each way to write a peer, and "" for any
 	refusedTerm
 	damageTerm
@@ -136,15 +136,11 @@ func (x *indexer) putPath(path string) {
 		return
 	}
 	t := pathTerm
-	for {
-		name, rest, more := strings.Cut(path, "/")
-		if t = t.of(name); !more {
-			x.put(t)
-			x.put(baseTerm.of(name))
-			return
-		}
+	for name := range strings.SplitSeq(path, "/") {
+		t = t.of(name)
 		x.put(t)
-		t, path = t.of("/"), rest
+		x.put(nameTerm.of(name))
+		t = t.of("/")
 	}
 }
 

@@ -69,8 +69,12 @@ func pathClue(glob string) clue {
 	if dir := strings.LastIndexByte(glob[:special], '/'); dir > 0 {
 		c.terms = append(c.terms, pathTerm.of(glob[:dir]))
 	}
-	if base := glob[strings.LastIndexByte(glob, '/')+1:]; base != "" && !strings.ContainsAny(base, wildcards) && !strings.ContainsAny(glob, brackets) {
-		c.terms = append(c.terms, baseTerm.of(base))
+	if !strings.ContainsAny(glob, brackets) {
+		for name := range strings.SplitSeq(glob[special:], "/") {
+			if name != "" && !strings.ContainsAny(name, wildcards) {
+				c.terms = append(c.terms, nameTerm.of(name))
+			}
+		}
 	}
 	return c
 }

@@ -56,7 +56,7 @@ func TestFullDisk(t *testing.T) {
 		cmd := b.Command(append([]string{"sh", "-c", mount + ` >/dev/null; exec setpriv --inh-caps -all "$@"`, "sh"}, argv...)...)
 		b.Isolate(cmd, unix.CLONE_NEWNS, unix.CAP_SYS_ADMIN)
 		r := b.wait(b.start(cmd))
-		if b.refusedBy(r, "audit-log"); r.stdout != "stopped\n" || b.exists("proj/f5000") || !b.exists("proj/f1") || r.status != 125 {
+		if b.refusedBy(r, "audit-log"); r.stdout != "stopped\n" || b.exists("proj/f5000") || !b.exists("proj/f1") || r.status != 126 {
 			b.Error(r)
 		}
 	})
