@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -37,6 +38,39 @@ func Mask(argv []string) []string {
 // MaskLine returns a shell line with its secrets masked and all else as it was.
 func MaskLine(line string) string {
 	return hide(line, append(secretsInLine(line, 0), secretsInText(line)...))
+}
+
+// MaskText returns prose, such as a reason or an error, with its secrets masked.
+func MaskText(text string) string { return hide(text, secretsInText(text)) }
+
+// MaskPath masks the secrets in a file's name that came from a URL: a download
+// named with its query, or a link's target. Any other name stays, and no mask
+// spans a slash, so the tree cannot use one to hide where a file is.
+func MaskPath(path string) string {
+	if strings.IndexByte(path, '?') < 0 && strings.IndexByte(path, '@') < 0 {
+		return path
+	}
+	names := strings.Split(path, "/")
+	for i, name := range names {
+		if i > 1 && names[i-1] == "" && strings.HasSuffix(names[i-2], ":") {
+			found, _ := userinfo(name, 0)
+			name = hide(name, found)
+		}
+		query := until(name, 0, "?")
+		names[i] = name[:query] + MaskText(name[query:])
+	}
+	return strings.Join(names, "/")
+}
+
+// MaskLabels returns a copy of labels with their secrets masked.
+func MaskLabels(labels map[string]string) map[string]string {
+	out := maps.Clone(labels)
+	for name, value := range out {
+		if out[name] = MaskText(value); isSecretName(name) {
+			out[name] = hide(value, secretAt(value, 0, len(value)))
+		}
+	}
+	return out
 }
 
 func hide(text string, secrets []span) string {

@@ -16,11 +16,11 @@ import (
 func init() {
 	cmd := &cobra.Command{
 		Use:   "policy",
-		Short: "Show, lint, test, draft and trust policies",
+		Short: "Show, lint, test, draft, trust and sign policies",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(policyShow(), policyLint(), policyTest(), policyLearn(), policyTrust(), &cobra.Command{
+	cmd.AddCommand(policyShow(), policyLint(), policyTest(), policyLearn(), policyTrust(), policyKeygen(), policySign(), policyPull(), &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of a policy file, for editors",
 		Args:  cobra.NoArgs,

@@ -1,7 +1,7 @@
 // Package config finds and reads what a session's policy is made of: the
 // files of each layer, the workspace, and the places that rules refer to.
 //
-// It runs no program, and imports nothing of guard but policy and audit.
+// It runs no program, and imports nothing of guard but policy, audit and central.
 package config
 
 import (
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"guard/policy"
+	"guard/supervisor/central"
 )
 
 // Options is what the command line says about the policy.
@@ -49,11 +50,12 @@ type Config struct {
 	// Notes are lines to say at launch.
 	Notes []string
 
-	options  Options
-	adminDir string
-	userDir  string
-	env      policy.Env
-	files    *files
+	options    Options
+	adminDir   string
+	centralDir string
+	userDir    string
+	env        policy.Env
+	files      *files
 	// fixed holds the files that are read only once: the project's, and pipes.
 	fixed        []policy.Source
 	knownServers map[policy.Tool]policy.Servers
@@ -63,10 +65,10 @@ type Config struct {
 var daemonDirs = []string{"/var/lib/guard", "/run/guard"}
 
 // Load reads the policy of a session that starts in the current directory.
-func Load(options Options) (*Config, error) { return load(options, AdminDir) }
+func Load(options Options) (*Config, error) { return load(options, AdminDir, central.Dir) }
 
-func load(options Options, adminDir string) (*Config, error) {
-	c := &Config{options: options, adminDir: adminDir, files: newFiles(), knownServers: map[policy.Tool]policy.Servers{}}
+func load(options Options, adminDir, centralDir string) (*Config, error) {
+	c := &Config{options: options, adminDir: adminDir, centralDir: centralDir, files: newFiles(), knownServers: map[policy.Tool]policy.Servers{}}
 	c.options.Policies = nil
 	if options.Now == nil {
 		c.options.Now = time.Now
@@ -80,7 +82,14 @@ func load(options Options, adminDir string) (*Config, error) {
 	if c.Settings, err = readSettings(c.userDir, adminDir); err != nil {
 		return nil, err
 	}
+	c.protectAlerts()
+	if c.Settings.Central != nil {
+		c.protect(c.Settings.Central.Server.Files())
+	}
 	if c.Policy, c.Labels, err = c.compile(); err != nil {
+		return nil, err
+	}
+	if err := c.checkAlertCommands(); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -193,16 +202,24 @@ func (c *Config) compile() (*policy.Policy, map[string]string, error) {
 		sources, errs = append(sources, policy.Source{Layer: layer, File: file}), append(errs, err)
 	}
 	read(policy.LayerAdmin, c.adminDir+"/policy.yaml")
+	var admin Settings
+	errs = append(errs, admin.read(c.adminDir+settingsFile, c.files.Read, true))
+	if admin.Central != nil {
+		file, err := c.centralPolicy(admin.Central)
+		if sources != nil { // in one layer, each could loosen the other
+			err = fmt.Errorf("%s/policy.yaml cannot be used with central_policy; move its rules to the central policy", c.adminDir)
+		}
+		sources, errs = append(sources, policy.Source{Layer: policy.LayerAdmin, File: file}), append(errs, err)
+	}
 	read(policy.LayerUser, c.userDir+"/policy.yaml")
 	for _, path := range c.options.Policies {
 		read(policy.LayerFlags, path)
 	}
-	imposed, err := c.adminLabels()
-	if err = errors.Join(append(errs, err)...); err != nil {
+	if err := errors.Join(errs...); err != nil {
 		return nil, nil, err
 	}
 	env := c.env
-	env.Labels = overlay(c.options.Labels, imposed)
+	env.Labels = overlay(c.options.Labels, c.adminLabels(&admin))
 	compiled, err := policy.Compile(append(sources, c.fixed...), c.options.Profile, env)
 	return compiled, env.Labels, err
 }

@@ -66,7 +66,7 @@ func (w *world) git(args ...string) {
 
 func (w *world) load(options Options) *Config {
 	w.Helper()
-	c, err := load(options, w.root+"/etc")
+	c, err := load(options, w.root+"/etc", w.root+"/central")
 	w.must(err)
 	return c
 }
@@ -187,11 +187,11 @@ labels:
 
 func TestBadFilesStopTheLoad(t *testing.T) {
 	for want, prepare := range map[string]func(*world) Options{
-		"no such file":             func(*world) Options { return Options{Policies: []string{"missing.yaml"}} },
-		"is not a directory":       func(w *world) Options { return Options{Workspace: w.write("file", "")} },
-		"unknown profile":          func(*world) Options { return Options{Profile: "x"} },
-		"guard/policy.yaml:1":      func(w *world) Options { w.write(w.home+"/.config/guard/policy.yaml", "x: y"); return Options{} },
-		"line 1: field x not foun": func(w *world) Options { w.write(w.root+"/etc/config.yaml", "x: y"); return Options{} },
+		"no such file":           func(*world) Options { return Options{Policies: []string{"missing.yaml"}} },
+		"is not a directory":     func(w *world) Options { return Options{Workspace: w.write("file", "")} },
+		"unknown profile":        func(*world) Options { return Options{Profile: "x"} },
+		"guard/policy.yaml:1":    func(w *world) Options { w.write(w.home+"/.config/guard/policy.yaml", "x: y"); return Options{} },
+		"config.yaml:1: unknown": func(w *world) Options { w.write(w.root+"/etc/config.yaml", "x: y"); return Options{} },
 		"not a regular file": func(w *world) Options {
 			w.must(os.Mkdir(".guard", 0o755))
 			w.must(unix.Mkfifo(policy.ProjectFile, 0o644))
@@ -200,7 +200,7 @@ func TestBadFilesStopTheLoad(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			w := newWorld(t)
-			if _, err := load(prepare(w), w.root+"/etc"); err == nil || !strings.Contains(err.Error(), want) {
+			if _, err := load(prepare(w), w.root+"/etc", w.root+"/central"); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v", err)
 			}
 		})

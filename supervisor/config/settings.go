@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
 
-	"guard/audit"
+	"guard/audit/wire"
 )
 
 // AdminDir holds the admin's policy and settings.
@@ -29,7 +28,7 @@ type Settings struct {
 
 	// These are the admin's alone.
 	Labels  []labelling `yaml:"labels"`
-	Central Central     `yaml:"central_policy"`
+	Central *Central    `yaml:"central_policy"`
 	Daemon  Daemon      `yaml:"daemon"`
 }
 
@@ -45,46 +44,70 @@ func LoadSettings() (Settings, error) {
 // LoadAdminSettings reads the admin's settings alone.
 func LoadAdminSettings() (Settings, error) {
 	s := defaultSettings()
-	err := s.read(AdminDir+settingsFile, readRegular)
+	err := s.read(AdminDir+settingsFile, readRegular, true)
 	return s, err
 }
 
 func defaultSettings() Settings {
-	return Settings{Snapshots: defaultSnapshots, Log: defaultLog, Central: defaultCentral, Daemon: defaultDaemon}
+	return Settings{Snapshots: defaultSnapshots, Log: defaultLog, Daemon: defaultDaemon}
 }
 
 func readSettings(userDir, adminDir string) (Settings, error) {
 	s := defaultSettings()
-	if err := s.read(userDir+settingsFile, readRegular); err != nil {
+	if err := s.read(userDir+settingsFile, readRegular, false); err != nil {
 		return s, err
-	}
-	if s.Labels != nil || s.Central != defaultCentral || s.Daemon != defaultDaemon {
-		return s, fmt.Errorf("%s: labels, central_policy and daemon are the admin's; move them to %s", userDir+settingsFile, adminDir+settingsFile)
 	}
 	user := s
 	s.Alerts, s.Ship = nil, nil
-	err := s.read(adminDir+settingsFile, readRegular)
-	for i := range s.Alerts {
-		s.Alerts[i].Admin = true
-	}
-	for i := range s.Ship {
-		s.Ship[i].Admin = true
-	}
+	err := s.read(adminDir+settingsFile, readRegular, true)
 	s.Alerts, s.Ship = slices.Concat(s.Alerts, user.Alerts), slices.Concat(s.Ship, user.Ship)
 	return s, err
 }
 
-func (s *Settings) read(path string, readFile func(string) ([]byte, error)) error {
+// read lays a file over s. Precondition: s has no lists yet.
+func (s *Settings) read(path string, readFile func(string) ([]byte, error), admin bool) error {
 	data, err := readFile(path)
 	if absent(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
+	if err := s.decode(data, admin); err != nil {
+		return settingsError(path, err)
+	}
+	for i := range s.Alerts {
+		s.Alerts[i].File, s.Alerts[i].Admin = path, admin
+	}
+	for i := range s.Ship {
+		s.Ship[i].Admin = admin
+	}
+	return nil
+}
+
+func (s *Settings) decode(data []byte, admin bool) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
-	if err := decoder.Decode(s); err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s: %w", path, err)
+	err := decoder.Decode(s)
+	for err == nil {
+		var next yaml.Node
+		if err = decoder.Decode(&next); err == nil && next.Content[0].Tag != "!!null" {
+			return fmt.Errorf("line %d: a second YAML document; remove the --- and join the two", next.Line)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	if admin {
+		return nil
+	}
+	var sections map[string]yaml.Node
+	if err := yaml.Unmarshal(data, &sections); err != nil {
+		return err
+	}
+	for _, key := range []string{"labels", "central_policy", "daemon"} {
+		if section, given := sections[key]; given {
+			return fmt.Errorf("line %d: %s is the admin's to set; move it to %s", section.Line, key, AdminDir+settingsFile)
+		}
 	}
 	return nil
 }
@@ -102,13 +125,4 @@ func (s *Size) UnmarshalYAML(n *yaml.Node) error {
 }
 
 // Duration is a length of time, written as 90s or 30 days.
-type Duration time.Duration
-
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (d *Duration) UnmarshalYAML(n *yaml.Node) error {
-	length, err := audit.ParseDuration(n.Value)
-	if *d = Duration(length); err != nil {
-		return fmt.Errorf("line %d: %w", n.Line, err)
-	}
-	return nil
-}
+type Duration = wire.Duration
