@@ -127,7 +127,7 @@ func (f *logFile) makeRoom(size int64) error {
 	end := size + 2*f.spare
 	switch err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, f.allocated, end-f.allocated); err {
 	case nil:
-		f.allocated = end
+		f.allocated, f.wanted = end, 0
 	case unix.ENOSPC, unix.EDQUOT:
 		f.wanted = size
 		return err
@@ -137,6 +137,9 @@ func (f *logFile) makeRoom(size int64) error {
 	}
 	return nil
 }
+
+// cramped reports whether the file is living on its spare.
+func (f *logFile) cramped() bool { return f.wanted > 0 && f.makeRoom(0) != nil }
 
 // giveBack frees the spare space.
 func (f *logFile) giveBack() { _ = f.Truncate(sizeOf(f.File)) }

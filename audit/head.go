@@ -19,7 +19,10 @@ const (
 	proofField = `,"proof":"`
 )
 
-var errNoHead = errors.New("its head is missing or was changed")
+var (
+	errNoHead  = errors.New("its head is missing or was changed")
+	errChanged = errors.New("it does not end where its head says")
+)
 
 // tip is the end of a chained file.
 type tip struct {
@@ -64,8 +67,13 @@ func readHead(f *os.File, proves func(body []byte, proof string) bool) (t tip, r
 // signed line counts, or the next signature would vouch for a forged one.
 func (t *tip) catchUp(f *os.File, key *signingKey, p purpose) error {
 	size := sizeOf(f)
-	if size <= t.size {
+	if size == t.size {
 		return nil
+	}
+	if last := []byte{0}; t.size > 0 {
+		if _, _ = f.ReadAt(last, t.size-1); last[0] != '\n' {
+			return errChanged
+		}
 	}
 	next := *t
 	lines := scanLines(io.NewSectionReader(f, t.size, size-t.size))

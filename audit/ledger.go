@@ -55,15 +55,15 @@ func addNotes(dir string, key *signingKey, notes ...note) error {
 	defer f.release()
 	// Signing again is quicker than verifying, and gives the same bytes.
 	t, _, err := readHead(f.File, func(body []byte, proof string) bool { return key.sign(forHead, body) == proof })
-	if errors.Is(err, errNoHead) || err == nil && sizeOf(f.File) < t.size {
+	if err == nil {
+		err = t.catchUp(f.File, key, forLedger)
+	}
+	if errors.Is(err, errNoHead) || errors.Is(err, errChanged) {
 		l, err := readLedger(f.File, key.public())
 		if err != nil {
 			return err
 		}
 		return l.rewrite(key, notes)
-	}
-	if err == nil {
-		err = t.catchUp(f.File, key, forLedger)
 	}
 	if err != nil {
 		return err

@@ -279,6 +279,14 @@ func build(t testing.TB, programs int) Log {
 	return l
 }
 
+func packedSeed(t testing.TB) []byte {
+	l := build(t, 2)
+	tidy(t, DefaultStorage(), stateOf(l))
+	data, err := os.ReadFile(l.Path + packedSuffix)
+	must(t, err)
+	return data
+}
+
 func FuzzReader(f *testing.F) {
 	seed, err := os.ReadFile(build(f, 2).Path)
 	must(f, err)
@@ -286,17 +294,33 @@ func FuzzReader(f *testing.F) {
 	f.Add([]byte(`{"timestamp":"2027-01-02T09:00:00Z","event":"session-start"}` + "\n" +
 		`{"timestamp":"2027-01-02T09:00:00Z","event":"exec","program":1,"parent":1}` + "\n" +
 		`{"timestamp":"2027-01-02T09:00:00Z","event":"exit","program":1}` + "\n"))
+	f.Add(packedSeed(f))
 	l := Log{Path: filepath.Join(f.TempDir(), "log"), ID: testID}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		must(t, os.WriteFile(l.Path, data, 0o600))
 		lines := bytes.Count(data, []byte("\n"))
 		for e, err := range l.Entries() {
-			if damage, ok := errors.AsType[*DamageError](err); ok && (damage.Line < 1 || damage.Line > lines) {
+			if damage, ok := errors.AsType[*DamageError](err); ok && (damage.Line < 1 || damage.Line > lines && data[0] != 0x28) {
 				t.Fatal(err)
 			} else if err == nil {
 				checkView(t, e)
 			}
 		}
+		for _, filter := range []Filter{{Refused: true}, {Paths: []string{"**/types1.h"}}} {
+			r := newReader(l, filter.Match)
+			r.sieve = newSieve(&filter)
+			for e, err := range r.entries() {
+				if err == nil {
+					checkView(t, e)
+				}
+			}
+		}
+		for line, err := range l.Feed(Cursor{Seq: 2}).Lines() {
+			if err == nil && line.Seq <= 2 {
+				t.Fatal("the feed went back to", line.Seq)
+			}
+		}
+		_, _ = verifyLog(l, "", nil)
 		info, _ := l.Info()
 		must(t, NewJSON(io.Discard).Info(&info))
 		must(t, NewJSON(io.Discard).Tree(l.Tree(func(error) {})))

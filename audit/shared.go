@@ -61,9 +61,10 @@ func (s *store) resume() error {
 		s.use(file)
 	}
 	s.file.torn = 0 // others have written since
-	if err := s.catchUp(s.file.File, s.key, forSession); err != nil {
-		return err
+	err := s.catchUp(s.file.File, s.key, forSession)
+	if errors.Is(err, errChanged) {
+		s.part, s.size = s.part+1, 0 // it stays as it was found, for verify to name
+		return s.resume()
 	}
-	s.size = sizeOf(s.file.File) // less, if it was cut; the chain shows that
-	return nil
+	return err
 }

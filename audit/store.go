@@ -25,7 +25,6 @@ type Storage struct {
 
 // DefaultStorage is how logs are kept where no setting says otherwise.
 func DefaultStorage() Storage {
-	const day = 24 * time.Hour
 	return Storage{Seal: true, RotateSize: 100e6, RotateEvery: day, Compress: true, Keep: 30 * day}
 }
 
@@ -110,6 +109,7 @@ func (s *store) openPart(part int) (*logFile, error) {
 
 func (s *store) use(file *logFile) {
 	if s.file != nil {
+		s.file.retired.Store(s.shared) // whoever went on to the next file has synced it
 		_ = s.file.Close()
 	}
 	s.file = file

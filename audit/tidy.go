@@ -247,7 +247,6 @@ func (t *tidier) prune(l Log, last note) error {
 }
 
 func lengthOfTime(d time.Duration) string {
-	const day = 24 * time.Hour
 	if d%day == 0 {
 		return fmt.Sprint(int64(d/day), "d")
 	}

@@ -58,6 +58,7 @@ type Writer struct {
 	unsynced bool  // a sync failed, and the log is broken until one succeeds
 	lost     int   // records left out since the last gap record
 	lostTo   error
+	closing  bool
 }
 
 // Create starts the log of a session, with the default storage.
@@ -222,7 +223,7 @@ func (w *Writer) Close(exitCode int, s Summary) error {
 	}
 	// What is held goes first, so that the end is the last line. There is no
 	// later chance to restore a file that only this write finds deleted.
-	if w.flush() != nil {
+	if w.closing = true; w.flush() != nil {
 		_ = w.flush()
 	}
 	err := w.inTurn(func() error {
@@ -318,7 +319,8 @@ func (w *Writer) flushLate() {
 	}
 }
 
-// flush writes the queue, and after it a gap record if any record was lost.
+// flush writes the queue, and after it a gap record if any record was lost. On a
+// full disk that waits, to leave the room to refusals.
 func (w *Writer) flush() error {
 	w.batched = 0
 	err := w.write()
@@ -326,7 +328,7 @@ func (w *Writer) flush() error {
 		err = w.store.file.sync()
 		w.unsynced = err != nil
 	}
-	if err == nil && w.lost > 0 {
+	if err == nil && w.lost > 0 && (w.closing || !w.store.file.cramped()) {
 		reason := fmt.Sprintf("%d records are missing, and no operation was allowed without its record: %v", w.lost, w.lostTo)
 		w.encode(&diskRecord{Record{Event: Gap, Reason: reason}})
 		if err = w.write(); err == nil {
