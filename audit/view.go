@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -118,6 +119,15 @@ func (o object) notes(children []*Node) {
 	if objects(o, "refusals", refusals, note); len(events) > 0 {
 		objects(o, "events", events, note)
 	}
+}
+
+// Value writes anything that encoding/json can, with nothing in it that a terminal acts on.
+func (j *JSON) Value(value any) error {
+	line, err := json.Marshal(value)
+	if err == nil {
+		_, err = j.out.Write(append(escapeUnprintable(line), '\n'))
+	}
+	return err
 }
 
 func (j *JSON) write(t time.Time, body fields) error {

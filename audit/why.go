@@ -30,7 +30,7 @@ func Why(source Source, queries []Query, limit int, failed func(error)) Story {
 	for _, q := range queries {
 		story.add(Readable(source.Entries(q), failed), limit)
 	}
-	if q, ok := story.sequel(); ok {
+	if ids := story.ids(); len(ids) > 0 {
 		type record struct {
 			Record
 			time time.Time
@@ -39,7 +39,7 @@ func Why(source Source, queries []Query, limit int, failed func(error)) Story {
 		for _, t := range story.Touches {
 			told[record{t.Record, t.Time}] = true
 		}
-		for e := range Readable(source.Entries(q), failed) {
+		for e := range Readable(source.Entries(Sequel(ids)), failed) {
 			if !told[record{e.Record, e.Time}] {
 				story.Touches = append(story.Touches, &Touch{Entry: e, Times: 1, Last: e.Time})
 			}
@@ -90,14 +90,16 @@ func (s *Story) add(entries iter.Seq[*Entry], limit int) {
 	s.Touches = slices.Concat(s.Touches, others, reads)
 }
 
-// sequel returns the query for the answers, revocations and rollbacks that bear
-// on the story, if any can.
-func (s *Story) sequel() (Query, bool) {
-	var ids []string
+// ids returns the requests, grants and snapshots that the story names.
+func (s *Story) ids() (ids []string) {
 	for _, t := range s.Touches {
 		ids = append(ids, t.RequestID, t.GrantID, t.SnapshotID)
 	}
 	slices.Sort(ids)
-	ids = slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" })
-	return Query{Filter: Filter{Events: []Event{Approve, Refuse, Revoke, ExecAbort, Rollback, Prune}, Mentions: ids}}, len(ids) > 0
+	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" })
+}
+
+// Sequel returns the query for what became of requests, grants and snapshots.
+func Sequel(ids []string) Query {
+	return Query{Filter: Filter{Events: []Event{Approve, Refuse, Revoke, ExecAbort, Rollback, Prune}, Mentions: ids}}
 }

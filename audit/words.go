@@ -49,12 +49,18 @@ func (e *Entry) What() string {
 	return e.Object()
 }
 
-// References names the approver, request, grant and snapshot of a record.
-func (r *Record) References() (words []string) {
-	for _, ref := range [...][2]string{{"by ", r.Approver}, {"request ", r.RequestID}, {"grant ", r.GrantID}, {"snapshot ", r.SnapshotID}} {
-		if ref[1] != "" {
-			words = append(words, ref[0]+ref[1])
+// Tags says who approved an entry, the ids that lead on from it, and its caveats.
+func (e *Entry) Tags() (words []string) {
+	for _, tag := range [...][2]string{{"by ", e.Approver}, {"request ", e.RequestID}, {"grant ", e.GrantID}, {"snapshot ", e.SnapshotID}} {
+		if tag[1] != "" {
+			words = append(words, tag[0]+tag[1])
 		}
+	}
+	if e.Tool != "" || e.ToolCallID != "" {
+		words = append(words, strings.TrimSpace(cmp.Or(e.Tool, "tool")+" call "+e.ToolCallID))
+	}
+	if e.Program != nil {
+		words = append(words, e.Program.Caveats()...)
 	}
 	return words
 }

@@ -238,6 +238,6 @@ func (p *page) entry(e *audit.Entry) error {
 	return p.line(
 		e.Time.Local().Format(time.DateTime+".000 "), shortID(e.Session.ID), " ",
 		p.alarm(&e.Record, padded(verdictWord(&e.Record), 9)), padded(audit.Printable(string(e.Event)), 14), padded(audit.Printable(who), 18),
-		what, grounds, tagsText(e), resultText(e.Result),
+		what, grounds, bracketed(e.Tags()...), resultText(e.Result),
 	)
 }

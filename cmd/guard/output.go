@@ -9,7 +9,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -154,18 +153,6 @@ func (p *page) whatText(e *audit.Entry) (what, grounds string) {
 		grounds = strings.TrimLeft(grounds, ": ")
 	}
 	return what, grounds
-}
-
-// tagsText gives who approved an entry, the ids that lead on from it, and its caveats.
-func tagsText(e *audit.Entry) string {
-	tags := e.References()
-	if e.Tool != "" || e.ToolCallID != "" {
-		tags = append(tags, strings.TrimSpace(cmp.Or(e.Tool, "tool")+" call "+e.ToolCallID))
-	}
-	if e.Program != nil {
-		tags = append(tags, e.Program.Caveats()...)
-	}
-	return bracketed(tags...)
 }
 
 func bracketed(words ...string) string {

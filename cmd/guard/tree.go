@@ -76,7 +76,7 @@ func (f *treeFlags) show() error {
 
 // node prints a program after branch, and what is beneath it after indent.
 func (p *page) node(n *audit.Node, branch, indent string) {
-	_ = p.line(branch, p.nodeText(n), tagsText(n.Entry), snapshotsText(n), resultText(n.Result), timesText(n.Times))
+	_ = p.line(branch, p.nodeText(n), bracketed(n.Tags()...), snapshotsText(n), resultText(n.Result), timesText(n.Times))
 
 	left := len(n.Children)
 	if n.Folded != nil {
