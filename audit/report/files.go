@@ -18,6 +18,7 @@ type Diff struct {
 	Change string
 	// Text is a unified diff. It is empty where there is none to show.
 	Text string
+	Note string // what the text does not show
 }
 
 // file is a path that the session wrote or deleted.
@@ -37,13 +38,14 @@ type diff struct {
 	Snapshot audit.Text `json:"snapshot"`
 	Change   audit.Text `json:"change"`
 	Text     audit.Text `json:"text,omitempty"`
+	Note     audit.Text `json:"note,omitempty"`
 }
 
 // files follows the changes to files, and where a secret may have gone.
 type files struct {
 	changed   map[string]*file
-	snapshots []string // in order of time
-	known     map[string]bool
+	snapshots map[string]bool // those that the log names
+	runLater  map[string]bool
 	isSecret  func(path string) bool
 
 	withheld map[string]string // by path, the reason
@@ -65,19 +67,21 @@ type written struct {
 const (
 	holdsSecret = "it holds secrets"
 	nearSecret  = "the command that wrote it also read a secret"
-	tooMuch     = "the report has no room for more diffs"
 )
 
 func newFiles(isSecret func(path string) bool) *files {
 	return &files{
-		changed: map[string]*file{}, known: map[string]bool{}, isSecret: isSecret,
+		changed: map[string]*file{}, snapshots: map[string]bool{}, runLater: map[string]bool{}, isSecret: isSecret,
 		withheld: map[string]string{}, writers: map[writer]*written{},
 	}
 }
 
 func (f *files) add(o operation) {
-	if id := o.SnapshotID; id != "" && !f.known[id] {
-		f.known[id], f.snapshots = true, append(f.snapshots, id)
+	if o.SnapshotID != "" && (o.Event == audit.Write || o.Event == audit.Delete) {
+		f.snapshots[o.SnapshotID] = true
+	}
+	if o.concern == RunsLater {
+		f.runLater[o.Path] = true
 	}
 	if o.concern == Secret || o.Event == audit.Read && o.Decision != audit.Allow {
 		f.withheld[o.Path] = holdsSecret
@@ -149,26 +153,42 @@ func (f *files) reason(path string) string {
 	if f.isSecret(path) {
 		return holdsSecret
 	}
+	// A directory that was moved took its secrets with it.
+	for dir := filepath.Dir(path); len(dir) > 1; dir = filepath.Dir(dir) {
+		if f.withheld[dir] == holdsSecret {
+			return holdsSecret
+		}
+	}
 	return f.withheld[path]
 }
 
-func (f *files) addDiffs(diffs func(string, func(string) bool) ([]Diff, error), failed func(error)) {
+// addDiffs shares the page's room, so that an install leaves some for the edit after it.
+func (f *files) addDiffs(in *Input, failed func(error)) {
 	room := allDiffs
-	for _, id := range f.snapshots {
-		list, err := diffs(id, func(path string) bool { return room > 0 && f.reason(path) == "" })
+	for _, id := range in.Snapshots {
+		delete(f.snapshots, id)
+		asked := 0
+		list, err := in.Diffs(id, func(path string) bool {
+			if f.reason(path) != "" || strings.Contains(path, "/.git/") && !f.runLater[path] {
+				return false
+			}
+			asked++
+			return room > 0 && asked <= mostDiffs || f.runLater[path]
+		})
 		if err != nil {
-			failed(fmt.Errorf("snapshot %s has no diffs here: %w", id, err))
+			failed(fmt.Errorf("snapshot %s: %w", id, err))
 		}
 		for _, d := range list {
-			changed, shown := f.file(d.Path), diff{Snapshot: text(id), Change: text(d.Change)}
-			if changed.Withheld = f.reason(d.Path); changed.Withheld == "" && room <= 0 {
-				changed.Withheld = tooMuch
-			} else if changed.Withheld == "" {
+			changed, shown := f.file(d.Path), diff{Snapshot: text(id), Change: text(d.Change), Note: text(d.Note)}
+			if changed.Withheld = f.reason(d.Path); changed.Withheld == "" && (room > 0 || f.runLater[d.Path]) {
 				shown.Text = audit.Text(audit.Shorten(maskDiff(d.Text), longestDiff))
 				room -= len(shown.Text)
 			}
 			changed.Change, changed.Diffs = cmp.Or(changed.Change, shown.Change), append(changed.Diffs, shown)
 		}
+	}
+	if len(f.snapshots) > 0 {
+		failed(fmt.Errorf("%d of the session's snapshots were pruned or are not here, so their changes have no diffs", len(f.snapshots)))
 	}
 }
 

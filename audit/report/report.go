@@ -23,6 +23,8 @@ type Input struct {
 	Judge func(*audit.Entry) Concern
 	// Secret reports whether a file's contents must stay out of the report.
 	Secret func(path string) bool
+	// Snapshots are those of the session that can be read, oldest first.
+	Snapshots []string
 	// Diffs returns what a snapshot can undo, with the text of the files that show admits.
 	Diffs   func(snapshot string, show func(path string) bool) ([]Diff, error)
 	Seal    Seal
@@ -104,6 +106,7 @@ const (
 	mostHosts      = 2_000
 	mostFindings   = 100 // of each kind
 	mostEvidence   = 20
+	mostDiffs      = 200 // of one snapshot
 	longestDiff    = 200 << 10
 	allDiffs       = 8 << 20
 	mostProblems   = 10
@@ -152,7 +155,7 @@ func Build(in Input, failed func(error)) *Report {
 	}
 	found.loops(roots)
 	r.Findings, r.Nodes = found.ranked(), flatten(roots)
-	files.addDiffs(in.Diffs, r.problem)
+	files.addDiffs(&in, r.problem)
 	r.Files, r.MoreFiles = files.list(in.Session.Workspace)
 	r.Hosts, r.MoreHosts = hosts.list()
 	return r

@@ -41,7 +41,7 @@ func Report(r Request, failed func(error)) (*report.Report, error) {
 	}
 	j := &judge{builtIn, home, program.NewIdentifier().Replay(builtIn)}
 	in := report.Input{
-		Source: audit.Dir(r.Dir), Session: &info, Judge: j.ofEntry, Secret: j.isSecret, Diffs: diffs(),
+		Source: audit.Dir(r.Dir), Session: &info, Judge: j.ofEntry, Secret: j.isSecret,
 		Seal: seal(r.Dir, l.ID, r.Key), Version: r.Version,
 	}
 	// The user's own rules may keep more from being read, but never less.

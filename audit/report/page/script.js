@@ -313,7 +313,7 @@ function drawFile(file, index) {
   const element = h("details", h("summary.row", h("span.toggle"), head));
   const fill = () => element.childElementCount > 1 || element.append(
     file.withheld ? h("p.caption", `Not shown, because ${file.withheld}.`) : "",
-    ...diffs.flatMap(diff => [h("p.caption", "Undo with ", code(`guard rollback ${diff.snapshot}`)), diff.text ? drawDiff(diff) : ""]));
+    ...diffs.flatMap(diff => [h("p.caption", code(`guard rollback ${diff.snapshot}`), " undoes this ", diff.note && note(exact(diff.note))), diff.text ? drawDiff(diff) : ""]));
   element.ontoggle = fill;
   if (element.open = index < 5 && added + removed > 0 && added + removed <= 60) fill();
   return element;
@@ -330,6 +330,7 @@ function drawFiles() {
     if (!title) $("files").append(files.length ? paged(h(".card"), files, drawFile, 30) : h("p.card.empty", "No file in the workspace was changed."));
     else if (files.length) $("files").append(paged(h("details.card", h("summary.row", h("span.toggle"), h(".what", title, note(count(files.length, "path"))))), files, file => drawFile(file), 30));
   }
+  $("files").append(...report.problems.map(problem => h("p.empty", exact(problem))));
   if (report.more_files) $("files").append(h("p.empty", `And ${number(report.more_files)} more, which guard log lists.`));
 }
 
@@ -346,7 +347,6 @@ function drawHosts() {
 function drawVerification() {
   const [tone, title] = seals[report.seal.state];
   $("verification").append(h("article.card.finding." + tone, h("h3", title), h("p", exact(report.seal.detail)),
-    report.problems.map(problem => h("p", exact(problem))),
     facts([
       ["Policy", session.policy && exact(session.policy)], ["Policy SHA-256", session.policy_sha256 && code(session.policy_sha256)],
       ["Backend", session.backend && exact(session.backend)], ["Started as", session.command && code(session.command)],
