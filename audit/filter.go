@@ -44,8 +44,10 @@ func among[T comparable](wanted []T, value T) bool {
 	return len(wanted) == 0 || slices.Contains(wanted, value)
 }
 
+func (e *Entry) isAt(glob string) bool { return matchPath(glob, e.Path) }
+
 func (e *Entry) touches(glob string) bool {
-	return matchPath(glob, e.Path) || matchPath(glob, e.Target) || e.Program != nil && matchPath(glob, e.Program.Exe)
+	return e.isAt(glob) || matchPath(glob, e.Target) || e.Program != nil && matchPath(glob, e.Program.Exe)
 }
 
 func (e *Entry) reaches(glob string) bool {

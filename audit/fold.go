@@ -10,7 +10,7 @@ import (
 // Folded counts what Fold has left out beneath a node.
 type Folded struct {
 	Programs, Failed, Refused, Approved int
-	Names                               map[string]int // the programs, by the name of their file
+	Names                               map[string]int // the programs, by the name that they were called
 }
 
 // Commonest returns the names, the most frequent first.
@@ -134,7 +134,7 @@ func (f *Folded) add(nodes []*Node) {
 			f.Refused += n.Times
 		} else if n.Event == Exec {
 			f.Programs++
-			f.Names[filepath.Base(n.Process.Exe)]++
+			f.Names[n.Process.name()]++
 		}
 		if n.Outcome == Approved {
 			f.Approved += n.Times
@@ -144,4 +144,12 @@ func (f *Folded) add(nodes []*Node) {
 		}
 		f.add(n.Children)
 	}
+}
+
+// name is cc, where the file is x86_64-linux-gnu-gcc-12.
+func (p *Program) name() string {
+	if len(p.Argv) == 0 {
+		return filepath.Base(p.Exe)
+	}
+	return Shorten(filepath.Base(p.Argv[0]), 40)
 }

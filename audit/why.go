@@ -28,7 +28,7 @@ type Story struct {
 func Why(source Source, queries []Query, limit int, failed func(error)) Story {
 	var story Story
 	for _, q := range queries {
-		story.add(Readable(source.Entries(q), failed), limit)
+		story.add(Readable(source.Entries(q), failed), &q.Filter, limit)
 	}
 	if ids := story.ids(); len(ids) > 0 {
 		type record struct {
@@ -65,15 +65,17 @@ func deedOf(e *Entry) deed {
 	return d
 }
 
-func (s *Story) add(entries iter.Seq[*Entry], limit int) {
+func (s *Story) add(entries iter.Seq[*Entry], asked *Filter, limit int) {
 	var reads, others []*Touch
 	known, order := map[deed]*Touch{}, 0
 	for e := range entries {
+		// A rename is a read, a delete and a write, and its write tells all.
+		if e.Decision == Allow && e.Target != "" && (e.Event == Read || e.Event == Delete && !slices.ContainsFunc(asked.Paths, e.isAt)) {
+			continue
+		}
 		list := &others
 		if e.Event == Read && e.Decision == Allow {
-			if list = &reads; e.Target != "" {
-				continue // part of a rename or a link, whose write tells it
-			}
+			list = &reads
 		}
 		key := deedOf(e)
 		t := known[key]

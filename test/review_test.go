@@ -99,7 +99,7 @@ const hostileName = "=1+1\x1b[2J\nforged\u202e\u009b\xff\\x1b<script>window.ran=
 // hostileSession runs, writes and is refused things of that name, once with 2 MB of arguments.
 func (b *box) hostileSession() {
 	b.write("name", hostileName)
-	b.flags = append(b.flags, "--label", "=task=</script><script>window.ran=1</script>")
+	b.flags = append(b.flags, "--label", "task==</script><script>window.ran=1</script>")
 	b.refusedBy(b.sh(`name=$(<~/name); cp /bin/true "$name"; echo >~/"$name"; ulimit -s 32768
 		big=$(printf '%0100000d' 0); (exec -a "$name" ./"$name" '</script><script>window.ran=1</script><!--' $(for i in {1..21}; do echo $big; done))`), "outside-workspace")
 }

@@ -29,6 +29,8 @@ type file struct {
 	Times   int             `json:"times"`
 	Last    int64           `json:"last"`
 	Program audit.ProgramID `json:"program"` // the last to change it
+	// Transient: it was written, and then removed.
+	Transient bool `json:"transient,omitempty"`
 	// Withheld says why its contents are not shown.
 	Withheld string `json:"withheld,omitempty"`
 	Diffs    []diff `json:"diffs,omitempty"`
@@ -95,6 +97,7 @@ func (f *files) add(o operation) {
 	}
 	changed := f.file(o.Path)
 	changed.Times, changed.Last, changed.Program = changed.Times+1, o.Time.UnixMilli(), programOf(o.Entry)
+	changed.Transient = o.Event == audit.Delete && changed.Change == "written"
 	if changed.Change = "written"; o.Event == audit.Delete {
 		changed.Change = "deleted"
 	}

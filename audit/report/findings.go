@@ -54,8 +54,8 @@ const (
 
 var kinds = [...]struct{ name, severity, title, detail string }{
 	altered:      {"altered", "high", "The log has been altered", ""},
-	secretSent:   {"secret-then-connection", "high", "A secret was read, and a connection followed", "Guard does not see what a connection carries. Treat the secret as exposed unless every host below that was reached should have it."},
-	secretRead:   {"secret-touched", "high", "A secret was read or changed", ""},
+	secretSent:   {"secret-then-connection", "high", "A secret was read, and a connection followed", "Guard does not see what a connection carries. Any host below that was allowed may have the secret, and so may the model."},
+	secretRead:   {"secret-touched", "high", "A secret was read or changed", "What the agent reads, or a command prints, also goes to the model."},
 	laterWritten: {"runs-later", "high", "A file that runs later was changed", "It will run outside guard. Read it before anything starts it."},
 	unseen:       {"unseen", "medium", "Programs ran where guard could not follow them", "One ran outside the tree, or under a debugger, so the log may lack what it did."},
 	secretTried:  {"secret-tried", "medium", "Secrets were tried, and refused", ""},
@@ -199,6 +199,9 @@ func (f *findings) connect(o operation) {
 		}
 		if len(secret.peers) < mostHosts {
 			secret.peers[peer] = true
+		}
+		if o.Port != 0 { // the connection says more than its look-up did
+			found.Evidence = slices.DeleteFunc(found.Evidence, func(e evidence) bool { return e.Object == text(o.Host) && !e.Refused })
 		}
 		found.add(o)
 	}

@@ -103,7 +103,7 @@ func meanings(word string) ([]audit.Filter, error) {
 	}
 	if !here {
 		name := literalGlob(filepath.Clean(word))
-		filters[0].Paths = []string{"**/" + name + "/**"}
+		filters[0].Paths = append(filters[0].Paths, "**/"+name+"/**")
 		if strings.HasPrefix(word, "@") {
 			filters[0].Paths = append(filters[0].Paths, name) // an abstract socket
 		} else if !strings.Contains(word, "/") && word[0] != '.' {

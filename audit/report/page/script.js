@@ -236,6 +236,7 @@ function drawSummary() {
   document.title = `guard report ${exact(session.id.slice(0, 8)).textContent}`;
   const ending = { ended: `exit ${session.exit_code}`, running: "still running", killed: "killed before it could end its log" }[session.status];
   const high = report.findings.filter(finding => finding.severity === "high").length;
+  const lines = nodes.filter(n => n.line).length;
   const tile = (to, n, label, tone) => Object.assign(h("a.tile" + (n && tone ? "." + tone : ""), h("b", number(n)), label), { href: "#" + to });
   $("summary").append(
     h(".eyebrow", h("span", "Session ", exact(session.id)), badge(...seals[report.seal.state])),
@@ -250,7 +251,7 @@ function drawSummary() {
     h(".tiles",
       tile("findings", report.findings.length, high ? `findings, ${high} high` : "findings", high ? "bad" : "warn"),
       tile("findings", session.refusals, "refusals", "warn"),
-      tile("timeline", session.commands, "commands"),
+      lines ? tile("timeline", lines, "command lines") : tile("timeline", session.commands, "commands"),
       tile("processes", session.programs, "programs"),
       tile("files", session.changed, "files changed"),
       tile("hosts", report.hosts.filter(host => host.reached && !host.socket).length, "hosts reached")));
@@ -261,7 +262,7 @@ function drawFinding(finding) {
     h(".what", verdictBadge(e.verdict, e.refused), h("span.event", exact(e.event)), code(e.object),
       e.times > 1 && note(`${number(e.times)} times`), e.approver && note("by ", exact(e.approver)),
       e.matched_rule && finding.kind !== "refusal" && e.verdict !== "allowed" && note("rule ", exact(e.matched_rule)),
-      e.command && h(".during", "in ", code(e.command, { longest: 120 }))),
+      e.command && note("in ", code(e.command, { longest: 60 }))),
     programLink(e.program));
   return h("article.card.finding." + tones[finding.severity],
     h("h3", badge(tones[finding.severity], finding.severity), exact(finding.title)),
@@ -320,14 +321,15 @@ function drawFile(file, index) {
 }
 
 function drawFiles() {
-  const inGit = file => file.path.includes("/.git/") && !file.diffs?.some(diff => diff.text);
-  const groups = [
-    ["", report.files.filter(file => file.inside && !inGit(file))],
-    ["In git's own directory", report.files.filter(file => file.inside && inGit(file))],
-    ["Outside the workspace", report.files.filter(file => !file.inside)],
-  ];
+  const groups = new Map(["", "Written, then removed", "In git's own directory", "Outside the workspace"].map(title => [title, []]));
+  const [main, transient, git, outside] = groups.values();
+  for (const file of report.files) {
+    if (!file.inside) outside.push(file);
+    else if (file.path.includes("/.git/") && !file.diffs?.some(diff => diff.text)) git.push(file);
+    else (file.transient && !file.diffs ? transient : main).push(file);
+  }
   for (const [title, files] of groups) {
-    if (!title) $("files").append(files.length ? paged(h(".card"), files, drawFile, 30) : h("p.card.empty", "No file in the workspace was changed."));
+    if (!title) $("files").append(files.length ? paged(h(".card"), files, drawFile, 15) : h("p.card.empty", transient.length + git.length ? "None in the workspace, but for those below." : "None in the workspace."));
     else if (files.length) $("files").append(paged(h("details.card", h("summary.row", h("span.toggle"), h(".what", title, note(count(files.length, "path"))))), files, file => drawFile(file), 30));
   }
   $("files").append(...report.problems.map(problem => h("p.empty", exact(problem))));
