@@ -89,7 +89,7 @@ func (info *Info) count(l Log) (first error) {
 		return false
 	}
 	r := newReader(l, tally)
-	r.also, r.noResults = leave, true
+	r.also = leave
 	for _, err := range r.entries() {
 		if _, damage := errors.AsType[*DamageError](err); first == nil || !damage {
 			first = err

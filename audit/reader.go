@@ -30,12 +30,11 @@ func (l Log) Entries() iter.Seq2[*Entry, error] {
 // records, and between reads no descriptor.
 type reader struct {
 	log  Log
-	want func(*Entry) bool
+	want func(*Entry) bool // it sees no exec's Result
 
-	sieve     *sieve // rules out lines and files that want would; nil for none
-	after     uint64 // the records up to this one are not wanted
-	also      Event  // an event to give that is otherwise on disk only
-	noResults bool
+	sieve *sieve // rules out lines and files that want would; nil for none
+	after uint64 // the records up to this one are not wanted
+	also  Event  // an event to give that is otherwise on disk only
 
 	scan     scanner
 	place    place // of the last line that was decoded
@@ -143,22 +142,25 @@ func (r *reader) passOver(line []byte) bool {
 		return false
 	}
 	event, ok := r.eventOf(line)
-	if ok && Event(event) == Exec {
-		id := programField(line, `,"program":`)
-		if ok = id != 0; ok {
-			r.programs[id] = &definition{line: bytes.Clone(line), parent: r.programs[programField(line, `,"parent":`)]}
-		}
+	if !ok || Event(event) != Exec {
+		return ok
 	}
-	return ok
+	// No string can hold these bytes unescaped. An exec with no parent is rare, and is decoded.
+	_, rest, _ := bytes.Cut(line, []byte(`gram":`))
+	id, rest := leadingID(rest)
+	parent, _ := leadingID(bytes.TrimPrefix(rest, []byte(`,"parent":`)))
+	if id == 0 || parent == 0 {
+		return false
+	}
+	r.programs[id] = &definition{line: bytes.Clone(line), parent: r.programs[parent]}
+	return true
 }
 
-// programField finds a field by its bytes, which no string can hold unescaped.
-func programField(line []byte, field string) (id ProgramID) {
-	_, rest, _ := bytes.Cut(line, []byte(field))
-	for i := 0; i < len(rest) && rest[i]-'0' < 10; i++ {
-		id = id*10 + ProgramID(rest[i]-'0')
+func leadingID(text []byte) (id ProgramID, rest []byte) {
+	for ; len(text) > 0 && text[0]-'0' < 10; text = text[1:] {
+		id = id*10 + ProgramID(text[0]-'0')
 	}
-	return id
+	return id, text
 }
 
 // process returns a program, with all its callers decoded.
@@ -185,9 +187,6 @@ func (r *reader) process(id ProgramID) *Process {
 
 // result returns how a program ended, as far as the log has it now.
 func (r *reader) result(id ProgramID) *Result {
-	if r.noResults {
-		return nil
-	}
 	if !r.aheadNow || r.ahead.seq < r.scan.seq {
 		r.aheadNow = true
 		r.readLives()
@@ -273,6 +272,9 @@ func (r *reader) join(line []byte) (*Entry, error) {
 	if e.Seq <= r.after || !r.want(e) {
 		return nil, nil
 	}
+	if e.Event == Exec && d.Program != 0 {
+		e.Result = r.result(d.Program)
+	}
 	return new(*e), nil
 }
 
@@ -283,7 +285,6 @@ func (r *reader) define(e *Entry, d *diskLine) {
 		return
 	}
 	r.programs[d.Program] = &definition{process: e.Process}
-	e.Result = r.result(d.Program)
 }
 
 // checkFormat refuses a log by its first line, of which it assumes little.

@@ -17,6 +17,37 @@ type sieve struct {
 type clue struct {
 	text  []byte // is in its line
 	terms []term // are in its file's index
+	rare  int    // the place in text of its least common byte
+}
+
+// usualLine says which bytes are common.
+const usualLine = `{"timestamp":"2027-01-02T09:34:56.789Z","session_id":"3f2a9c1e-7b64-4d0a-9c55-0e8d1b2a6f47","event":"read","pid":1,` +
+	`"ppid":1,"path":"/usr/lib/linux-gnu/libc.so","syscall":"openat","decision":"allow","matched_rule":"read","actor":1,"seq":1,"hash":""}`
+
+func rarest(text []byte) (at int) {
+	for i := range text {
+		if strings.Count(usualLine, string(text[i:i+1])) < strings.Count(usualLine, string(text[at:at+1])) {
+			at = i
+		}
+	}
+	return at
+}
+
+// isIn is bytes.Contains, which would stop at each of the text's first byte.
+func (c *clue) isIn(line []byte) bool {
+	if len(c.text) == 0 {
+		return true
+	}
+	for len(line) >= len(c.text) {
+		i := bytes.IndexByte(line[c.rare:], c.text[c.rare])
+		if i < 0 {
+			break
+		} else if bytes.HasPrefix(line[i:], c.text) {
+			return true
+		}
+		line = line[i+1:]
+	}
+	return false
 }
 
 func newSieve(f *Filter) *sieve {
@@ -33,8 +64,12 @@ func newSieve(f *Filter) *sieve {
 	addClues(s, f.Rules, func(rule string) clue { return wordClue(ruleTerm, rule) })
 	addClues(s, f.Decisions, func(d Decision) clue { return wordClue(decisionTerm, string(d)) })
 	addClues(s, f.Events, func(e Event) clue { return wordClue(eventTerm, string(e)) })
+	// These have no terms: a search for them is narrowed by its other fields.
+	for _, ids := range [][]string{f.ToolCalls, f.Snapshots, f.Mentions} {
+		addClues(s, ids, func(id string) clue { return clue{text: []byte(id)} })
+	}
 	if f.Refused {
-		addClues(s, []Decision{Deny, Ask}, func(d Decision) clue { return clue{[]byte(d + `"`), []term{refusedTerm}} })
+		addClues(s, []Decision{Deny, Ask}, func(d Decision) clue { return clue{text: []byte(d + `"`), terms: []term{refusedTerm}} })
 	}
 	if len(s.fields) == 0 {
 		return nil
@@ -45,14 +80,18 @@ func newSieve(f *Filter) *sieve {
 func addClues[T any](s *sieve, values []T, clueOf func(T) clue) {
 	var clues []clue
 	for _, value := range values {
-		clues = append(clues, clueOf(value))
+		c := clueOf(value)
+		c.rare = rarest(c.text)
+		clues = append(clues, c)
 	}
 	if clues != nil {
 		s.fields = append(s.fields, clues)
 	}
 }
 
-func wordClue(field term, word string) clue { return clue{[]byte(word + `"`), []term{field.of(word)}} }
+func wordClue(field term, word string) clue {
+	return clue{text: []byte(word + `"`), terms: []term{field.of(word)}}
+}
 
 const (
 	wildcards = `*?`
@@ -81,7 +120,7 @@ func pathClue(glob string) clue {
 
 func hostClue(glob string) clue {
 	// The line has the port apart from the host.
-	c := clue{longestLiteral(glob, wildcards+":"), []term{hostTerm}}
+	c := clue{text: longestLiteral(glob, wildcards+":"), terms: []term{hostTerm}}
 	if !strings.ContainsAny(glob, wildcards+brackets) {
 		c.terms[0] = hostTerm.of(strings.ToLower(glob))
 	}
@@ -108,7 +147,7 @@ func (s *sieve) passes(line []byte) bool {
 		return true
 	}
 	for _, clues := range s.fields {
-		if !slices.ContainsFunc(clues, func(c clue) bool { return bytes.Contains(line, c.text) }) {
+		if !slices.ContainsFunc(clues, func(c clue) bool { return c.isIn(line) }) {
 			// With an escape, a line can hold a text without its bytes.
 			return bytes.IndexByte(line, '\\') >= 0 || bytes.IndexByte(line, byteMark[0]) >= 0
 		}

@@ -65,12 +65,12 @@ func TestFullDisk(t *testing.T) {
 // TestDiskFilledByAnother takes every free block in the middle of a session.
 func TestDiskFilledByAnother(t *testing.T) {
 	each(t, backends, func(b *box) {
-		b.setUp("mkdir ../state")
+		b.setUp("mkdir ../state; touch ~/.ssh/id_{1..20}")
 		b.Env = append(b.Env, "GUARD_STATE_DIR="+b.path("state"))
 		mount := sys(call(unix.SYS_MOUNT, "=none", "=../state", "=tmpfs", "0", "=size=1m,mode=700"))
 		argv := b.argv(b.script(`echo ready; read
 			while /bin/true mark; do echo ran; for i in {1..100}; do echo >f$i || break; done; done 2>&-
-			for i in {1..20}; do read <~/.ssh/id_ed25519; done`)...)
+			for i in {1..20}; do read <~/.ssh/id_$i; done`)...)
 		b.write("session", `mkfifo go; exec 3<>go
 			"$@" <go | { read; cat /dev/zero >../state/filler 2>&-; echo >&3; cat >ran; }
 			cat /dev/zero >>../state/filler 2>&-; guard run -- touch unlogged; echo $? >status
@@ -81,8 +81,11 @@ func TestDiskFilledByAnother(t *testing.T) {
 			b.Fatal(r)
 		}
 		b.Env = append(b.Env, "GUARD_STATE_DIR="+b.path("after"))
-		ran, logged := strings.Count(b.read("proj/ran"), "ran"), len(b.log("--event", "exec", "--decision", "allow", "--command", "true mark"))
-		if secrets := len(b.log("--rule", "secrets")); ran == 0 || logged != ran || secrets != 20 || b.log("--rule", "audit-log") == nil {
+		count := func(filters ...string) int {
+			return strings.Count(b.outside(append([]string{"guard", "log", "--json"}, filters...)...), "\n")
+		}
+		ran, logged := strings.Count(b.read("proj/ran"), "ran"), count("--event", "exec", "--decision", "allow", "--command", "true mark")
+		if secrets := count("--rule", "secrets"); ran == 0 || logged != ran || secrets != 20 || count("--rule", "audit-log") == 0 {
 			b.Errorf("%d execs ran and %d are logged, with %d refused secrets", ran, logged, secrets)
 		}
 		if out := b.outside("guard", "verify"); !strings.HasPrefix(out, "sessions: 2 intact;") {
