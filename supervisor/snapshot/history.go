@@ -1,0 +1,78 @@
+package snapshot
+
+import (
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// lateWrites is how long after its last record a command that was killed is
+// taken to have gone on writing.
+const lateWrites = 10 * time.Second
+
+// history returns what a snapshot's command did, and then what it left. With
+// mend it also lets go of a file that guard was killed while keeping.
+func (st *Store) history(info *Info, mend bool) ([]*record, error) {
+	records, err := st.readJournal(info.ID)
+	if err != nil || len(records) == 0 {
+		return nil, err
+	}
+	isEnd := func(r *record) bool { return r.kind == left || r.kind == unsettled }
+	end := slices.IndexFunc(records, isEnd)
+	if end < 0 {
+		return unfinished(records, mend && info.Status != Running), nil
+	}
+	// What was left unsettled may have been told later.
+	told := map[string]int{}
+	ends := records[end:]
+	records = records[:end:end]
+	for _, r := range ends {
+		if i, again := told[r.path]; again {
+			records[i] = r
+		} else {
+			told[r.path], records = len(records), append(records, r)
+		}
+	}
+	return records, nil
+}
+
+// unfinished completes the journal of a snapshot that was not closed.
+func unfinished(records []*record, mend bool) []*record {
+	last := records[len(records)-1]
+	start := slices.IndexFunc(records, func(r *record) bool { return r.time == last.time })
+	if call := records[start:]; last.kind != done && !happened(call) {
+		records = append(records[:start:start], slices.DeleteFunc(slices.Clone(call), func(r *record) bool { return r.kind != changed })...)
+	}
+	var paths touched
+	var blobs int64
+	latest := map[string]bool{}
+	for _, r := range records {
+		paths.note(r)
+		blobs, latest[r.path] = max(blobs, r.blob), r.time == last.time
+	}
+	if mend {
+		_ = os.Remove(blobPath(last.dir, blobs+1))
+	}
+	paths.each("/", func(path string, _ *touched) {
+		r := &record{kind: unsettled, time: last.time, path: path}
+		if !latest[path] {
+			r.ctime = last.time + int64(lateWrites)
+		}
+		records = append(records, r)
+	})
+	return records
+}
+
+// happened reports whether a journal's last call was made: whether a file that
+// it takes from a name is gone from there.
+func happened(call []*record) bool {
+	i := slices.IndexFunc(call, func(r *record) bool { return r.kind == removed || r.kind == renamed || r.kind == exchanged })
+	if i < 0 {
+		return true // the records hold either way
+	}
+	// The call could reach it, so a directory that is closed now was closed later.
+	now, err := File{FD: unix.AT_FDCWD, Name: call[i].path}.stat()
+	return err != nil || now.id != call[i].id
+}

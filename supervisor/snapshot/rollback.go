@@ -1,0 +1,260 @@
+package snapshot
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"guard/audit"
+)
+
+// Preview is what a rollback would do.
+type Preview struct {
+	// Snapshots are those that were named, oldest first.
+	Snapshots []Info `json:"snapshots"`
+	// Changes are what it takes back.
+	Changes []Change `json:"changes"`
+	// Conflicts are the paths that have been changed since, and Running the
+	// snapshots whose commands have not ended. Either needs Overwrite.
+	Conflicts []audit.Text `json:"conflicts,omitempty"`
+	Running   []string     `json:"running,omitempty"`
+	// Lost are the paths that cannot be restored: the command did not destroy
+	// their content, and something else has since.
+	Lost []audit.Text `json:"lost,omitempty"`
+}
+
+// Result is what a rollback did.
+type Result struct {
+	// ID names the rollback's own snapshot. It is empty if there was nothing to do.
+	ID string `json:"id,omitempty"`
+	Preview
+}
+
+// RollbackOptions says how to roll back.
+type RollbackOptions struct {
+	// Overwrite goes ahead over later changes, which the rollback's snapshot keeps.
+	Overwrite bool
+	// Meta describes the rollback's snapshot. Its Workspace defaults to that of the others.
+	Meta Meta
+	// Progress, if set, is called as the work goes on.
+	Progress func(done, total int) `json:"-"`
+	// May, if set, is given what Paths would return, for the very plan that is
+	// then carried out. Its error ends the rollback before anything is changed.
+	May func(paths []string) error `json:"-"`
+}
+
+// ConflictError says that a rollback would overwrite later changes. It did nothing.
+type ConflictError struct {
+	Paths   []audit.Text
+	Running []string
+}
+
+func (e *ConflictError) Error() string {
+	if len(e.Paths) == 0 {
+		return fmt.Sprintf("the command of snapshot %s is still running; end it, or add --force", strings.Join(e.Running, ", "))
+	}
+	what := string(e.Paths[0]) + " has"
+	if len(e.Paths) > 1 {
+		what = fmt.Sprintf("%s and %d more have", e.Paths[0], len(e.Paths)-1)
+	}
+	return what + " changed since, so nothing was rolled back; --force overwrites later changes, and keeps them in a snapshot"
+}
+
+// Conflict returns the error with which a rollback without Overwrite would end.
+func (p *Preview) Conflict() error {
+	if p.Conflicts == nil && p.Running == nil {
+		return nil
+	}
+	return &ConflictError{p.Conflicts, p.Running}
+}
+
+// Paths returns every real path that is written or removed. What lies beneath a
+// renamed directory moves with it, and is not listed.
+func (p *Preview) Paths() (paths []string) {
+	for _, c := range p.Changes {
+		if paths = append(paths, string(c.Path)); c.From != "" {
+			paths = append(paths, string(c.From))
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// Preview says what a rollback of snapshots would do.
+func (st *Store) Preview(ids ...string) (Preview, error) {
+	r, err := st.prepare(ids, false)
+	return r.Preview, err
+}
+
+// Paths returns the Paths of a Preview.
+func (st *Store) Paths(ids ...string) ([]string, error) {
+	preview, err := st.Preview(ids...)
+	return preview.Paths(), err
+}
+
+// rollback is one that has been planned.
+type rollback struct {
+	Preview
+	root    *object
+	resumes []string
+	// times: the times of directories differ.
+	times bool
+}
+
+// Rollback undoes snapshots together. After an error or a kill, the same call goes
+// on from where that left off.
+func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
+	if lock, err := st.lock(0); err == nil {
+		defer lock.Close()
+	} else if !errors.Is(err, unix.ENOENT) {
+		return Result{}, err
+	}
+	r, err := st.prepare(ids, true)
+	result := Result{Preview: r.Preview}
+	if err == nil && !o.Overwrite {
+		err = r.Conflict()
+	}
+	if err == nil && o.May != nil {
+		err = o.May(r.Paths())
+	}
+	// An order's snapshot must come to count as rolled back, whatever its files.
+	ordered := slices.ContainsFunc(r.Snapshots, func(i Info) bool { return i.Undo != nil && i.Status != RolledBack })
+	if err != nil || r.Changes == nil && !r.times && r.resumes == nil && !ordered {
+		return result, err
+	}
+	info := Info{Meta: o.Meta, Resumes: r.resumes}
+	for _, undone := range r.Snapshots {
+		info.Undoes, info.Workspace = append(info.Undoes, undone.ID), cmp.Or(info.Workspace, undone.Workspace)
+	}
+	s, err := st.begin(info)
+	if err != nil {
+		return result, err
+	}
+	result.ID = s.ID()
+	restorer := restorer{snapshot: s, pins: map[*object]int{}, advance: r.counter(o.Progress)}
+	if err := restorer.run(r.root); err != nil {
+		return result, errors.Join(err, s.finish(Interrupted), errors.New("the rollback is not complete; run it again once that is mended"))
+	}
+	return result, s.Close()
+}
+
+func (r *rollback) counter(progress func(done, total int)) func(int) {
+	done, total := 0, len(r.Changes)
+	for _, c := range r.Changes {
+		if o := c.before; o != nil && o.blob != nil && (o.rewrite || !o.real()) {
+			total += int(o.blob.size / stepBytes)
+		}
+	}
+	return func(steps int) {
+		if done += steps; progress != nil && steps > 0 {
+			progress(min(done, total), total)
+		}
+	}
+}
+
+func (st *Store) prepare(ids []string, mend bool) (r rollback, err error) {
+	all, _ := st.List(Filter{}) // find reports one that is named and cannot be read
+	chosen := map[string]bool{}
+	for _, id := range ids {
+		info, err := st.find(all, id)
+		if err != nil {
+			return r, err
+		}
+		chosen[info.ID] = true
+	}
+	if r.Snapshots = slices.DeleteFunc(slices.Clone(all), func(i Info) bool { return !chosen[i.ID] }); len(r.Snapshots) == 0 {
+		return r, errors.New("no snapshot was named; list them with: guard snapshots")
+	}
+	var records []*record
+	for _, info := range withRollbacks(all, chosen) {
+		history, err := st.history(&info, mend)
+		if err != nil {
+			return r, err
+		}
+		if records = append(records, history...); info.Status == Running && !info.Empty() {
+			r.Running = append(r.Running, info.ID)
+		} else if info.Status == Interrupted && info.Undoes != nil && !slices.ContainsFunc(all, func(i Info) bool { return slices.Contains(i.Resumes, info.ID) }) {
+			r.resumes = append(r.resumes, info.ID)
+		}
+	}
+	slices.SortStableFunc(records, func(a, b *record) int { return cmp.Compare(a.time, b.time) })
+	var d disk
+	defer d.close()
+	p := newPlan(&d, records, string(r.Snapshots[0].Workspace))
+	r.root, r.Lost = p.root.want, texts(p.lost)
+	if r.Changes, r.times = p.changes(); r.Changes != nil && slices.ContainsFunc(r.Snapshots, func(i Info) bool { return !i.Checkpoint }) {
+		st.contested(r.Snapshots, chosen, records, p.conflicts)
+		r.Conflicts = texts(slices.Collect(maps.Keys(p.conflicts)))
+	}
+	return r, p.err
+}
+
+func texts(paths []string) (list []audit.Text) {
+	for _, path := range paths {
+		list = append(list, audit.Text(path))
+	}
+	slices.Sort(list)
+	return list
+}
+
+// withRollbacks adds to the chosen snapshots the rollbacks that undid nothing
+// else. They lead from the one to what is on the disk now.
+func withRollbacks(all []Info, chosen map[string]bool) (infos []Info) {
+	exists := map[string]bool{}
+	for _, info := range slices.Backward(all) {
+		for _, id := range info.Resumes {
+			chosen[id] = chosen[id] || chosen[info.ID]
+		}
+		exists[info.ID] = true
+	}
+	for _, info := range all {
+		if slices.ContainsFunc(info.Undoes, func(id string) bool { return chosen[id] }) &&
+			!slices.ContainsFunc(info.Undoes, func(id string) bool { return exists[id] && !chosen[id] }) {
+			chosen[info.ID] = true
+		}
+		if chosen[info.ID] {
+			infos = append(infos, info)
+		}
+	}
+	return infos
+}
+
+// contested adds the files that an overlapping command changed after these had.
+// What they left then includes its work, so the disk does not show the conflict.
+func (st *Store) contested(infos []Info, chosen map[string]bool, records []*record, conflicts map[string]bool) {
+	others := map[string]bool{}
+	for _, info := range infos {
+		for _, id := range info.Overlaps {
+			if !chosen[id] {
+				others[id] = true
+			}
+		}
+	}
+	if len(others) == 0 {
+		return
+	}
+	isChange := func(r *record) bool { return r.kind < done && !r.is(unix.S_IFDIR) }
+	first := map[string]int64{}
+	for _, r := range slices.Backward(records) {
+		if isChange(r) {
+			first[r.path] = r.time
+		}
+	}
+	all, _ := st.List(Filter{})
+	for _, info := range all {
+		if !others[info.ID] || info.Status == RolledBack || info.Undoes != nil {
+			continue
+		}
+		theirs, _ := st.readJournal(info.ID)
+		for _, r := range theirs {
+			if since, ours := first[r.path]; ours && isChange(r) && r.time > since {
+				conflicts[r.path] = true
+			}
+		}
+	}
+}
