@@ -11,6 +11,7 @@ import (
 
 	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
+	"guard/supervisor/terminal"
 )
 
 // job makes guard and the program look like the program alone to the shell.
@@ -18,14 +19,19 @@ import (
 // They share a process group, so the terminal and `kill %1` reach both, and a
 // pipeline or script around guard stays one job. What is left is to pass on a
 // signal that was sent to guard only, and to stop when the program is suspended.
+//
+// On a terminal of its own the program has its own group, and guard stands in for
+// it in the shell's job: signals and stops are passed on both ways.
 type job struct {
-	pid int
+	pid      int
+	terminal *terminal.Terminal // or nil
 
 	mu sync.Mutex
 	// seen says when the program last got each signal, other than from guard.
 	seen map[unix.Signal]time.Time
 	// follow: the stop that is coming was meant for the whole job.
 	follow  bool
+	ended   bool
 	deliver func(unix.Signal)
 }
 
@@ -56,8 +62,8 @@ func catchSignals() <-chan os.Signal {
 	return signals
 }
 
-func newJob(pid int, signals <-chan os.Signal) *job {
-	j := &job{pid: pid, seen: map[unix.Signal]time.Time{}}
+func newJob(pid int, signals <-chan os.Signal, t *terminal.Terminal) *job {
+	j := &job{pid: pid, terminal: t, seen: map[unix.Signal]time.Time{}}
 	j.deliver = func(sig unix.Signal) { _ = unix.Kill(pid, sig) }
 	// Every ptrace stop sends one. By default the kernel drops it at no cost.
 	raw.SetAction(unix.SIGCHLD, raw.Action{})
@@ -82,6 +88,10 @@ func (j *job) receive(sig unix.Signal) {
 	j.mu.Lock()
 	j.follow = stops(sig) || j.follow && sig != unix.SIGCONT
 	j.mu.Unlock()
+	if j.terminal != nil {
+		j.relay(sig)
+		return
+	}
 	came := time.Now()
 	time.AfterFunc(settle, func() {
 		status, _ := resolve.ReadStatus(j.pid)
@@ -120,14 +130,28 @@ func (j *job) suspended(sig unix.Signal) {
 		if !follow {
 			return
 		}
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		if sig != unix.SIGSTOP {
-			defer raw.SetAction(sig, raw.SetAction(sig, raw.Action{}))
+		if j.terminal != nil {
+			j.stopWithTerminal(sig)
+		} else {
+			stop(sig)
 		}
-		_ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig)
 	})
 }
+
+// stop returns once guard has been continued.
+func stop(sig unix.Signal) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if sig != unix.SIGSTOP {
+		actions.Lock()
+		defer actions.Unlock()
+		defer raw.SetAction(sig, raw.SetAction(sig, raw.Action{}))
+	}
+	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig)
+}
+
+// actions is held while a signal's action is changed for a moment.
+var actions sync.Mutex
 
 func (j *job) stillStopped() bool {
 	status, err := resolve.ReadStatus(j.pid)
@@ -138,5 +162,5 @@ func (j *job) stillStopped() bool {
 func (j *job) orphaned(signalAll func(unix.Signal)) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.deliver = signalAll
+	j.deliver, j.ended = signalAll, true
 }

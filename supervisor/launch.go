@@ -39,7 +39,10 @@ type launch struct {
 
 const sessionVariable = "GUARD_SESSION_ID="
 
-func fork(path string, argv []string, id string, p *plan) (*launch, error) {
+// forker starts a child as [raw.Fork] does.
+type forker func(flags uintptr, calls ...raw.Call) (*raw.Child, error)
+
+func fork(start forker, path string, argv []string, id string, p *plan) (*launch, error) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("make a socket pair: %w", err)
@@ -74,7 +77,7 @@ func fork(path string, argv []string, id string, p *plan) (*launch, error) {
 		// A file with no #! line is a shell script, as it is to execvp.
 		raw.New(unix.SYS_EXECVE, raw.String("/bin/sh"), raw.Strings(append([]string{"/bin/sh", path}, argv[1:]...)), environment).Only(unix.ENOEXEC))
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, inherited.TimerSlack, 0, 0, 0) // the fork makes it the child's default too
-	if l.Child, err = raw.Fork(flags, calls...); err != nil {
+	if l.Child, err = start(flags, calls...); err != nil {
 		return nil, fmt.Errorf("fork: %w", err)
 	}
 	// Only now: the child must stay readable. This shuts guard's memory and
@@ -145,13 +148,23 @@ func letGo() {
 		_ = unix.Dup3(null, unix.Stdout, unix.O_CLOEXEC)
 		unix.Close(null)
 	}
-	entries, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > unix.Stderr && flags&unix.FD_CLOEXEC == 0 {
+	for _, fd := range heritable() {
+		if fd > unix.Stderr {
 			unix.Close(fd)
 		}
 	}
+}
+
+// heritable returns guard's descriptors that outlast an exec.
+func heritable() (fds []int) {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			fds = append(fds, fd)
+		}
+	}
+	return fds
 }
 
 var errNotFound = errors.New("command not found")

@@ -70,7 +70,9 @@ type session struct {
 	job     *job
 	// terminal is where questions are asked, or nil.
 	terminal *terminal.Terminal
-	signals  <-chan os.Signal
+	// leader leads the session on the tree's terminal, if there is one.
+	leader  int
+	signals <-chan os.Signal
 
 	// injected holds the threads that are making a call of guard's.
 	injected sync.Map
@@ -110,6 +112,10 @@ func Run(options Options) (Result, error) {
 	for _, note := range append(s.plan.notes, s.config.Notes...) {
 		options.Say(note)
 	}
+	if err := s.openTerminal(); err != nil {
+		return result, err
+	}
+	defer s.closeTerminal()
 	id, err := s.openLog()
 	if err != nil {
 		return result, err
@@ -136,13 +142,16 @@ func (s *session) supervise(path, id string) error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("become the subreaper: %w", err)
 	}
-	if s.first, err = fork(path, s.options.Argv, id, &s.plan); err != nil {
+	if s.first, err = fork(s.fork, path, s.options.Argv, id, &s.plan); err != nil {
 		return err
 	}
 	services := network.New(os.Environ())
 	defer services.Close()
 	defer s.openGate(id, resolver, services)()
-	s.job = newJob(s.first.PID, s.signals)
+	if s.terminal != nil {
+		s.gate.SetTerminals(s.terminal.Device(), s.terminal.Pty(), s.leader)
+	}
+	s.job = newJob(s.first.PID, s.signals, s.terminal)
 	defer s.job.close()
 	raw.EnableNudge()
 	s.tracer, err = tracer.Seize(s.first.PID, tracer.Config{Mode: s.plan.mode, Observer: observer{s}, Channel: s.first.channel, Nudge: raw.Nudge})

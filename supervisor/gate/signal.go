@@ -45,7 +45,7 @@ func (c *call) permitSignal(tid int) error {
 
 func (c *call) decideSignal(tid int) act {
 	signal := act{op: policy.Signal, target: describe(tid), verdict: guardSelf}
-	if !c.config.Resolver.IsGuard(tid) {
+	if !c.config.Resolver.IsGuard(tid) && tid != between.leader {
 		signal.verdict = c.policy.Load().Decide(policy.Action{Op: policy.Signal, Program: c.actor.Program})
 	}
 	return signal
@@ -67,7 +67,7 @@ func kill(c *call) (reply, error) {
 		group, _ = unix.Getpgid(c.caller.PID)
 		member = c.caller.PID
 	}
-	if target != -1 && c.inOwnSession(member) {
+	if target != -1 && group != between.leader && c.inOwnSession(member) {
 		return continued, nil
 	}
 	// Suspending itself, a full-screen agent stops its whole job, as Ctrl-Z would.

@@ -40,11 +40,44 @@ func isRaw(f *resolve.File) bool {
 func (g *Gate) addStandardTerminals() {
 	for fd := range 3 {
 		if stat, _ := resolve.StatAt(fd, ""); isTerminal(&resolve.File{Stat: stat}) {
-			if pin, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
-				g.made.add(pin)
-			}
+			g.addTerminal(fd)
 		}
 	}
+}
+
+func (g *Gate) addTerminal(fd int) {
+	if pin, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		g.made.add(pin)
+	}
+}
+
+// between is set when guard stands between the user's terminal and the tree. Like
+// a controlling terminal, it belongs to the process.
+var between struct {
+	users  uint64 // a device
+	leader int    // guard's process in the tree's session
+}
+
+var usersTerminal = denial(guardSelf.Rule, "guard asks its questions on this terminal; use /dev/tty")
+
+// SetTerminals puts the user's terminal and the leader of the tree's session out
+// of reach. pty is a descriptor of the terminal that the tree has instead.
+// Precondition: the tree has made no call yet.
+func (g *Gate) SetTerminals(users uint64, pty, leader int) {
+	between.users, between.leader = users, leader
+	g.addTerminal(pty)
+}
+
+// isUsersTerminal goes by the device's number, which holds under any name.
+func (g *Gate) isUsersTerminal(f *resolve.File) bool {
+	const consoleMajor, memoryMajor = 4, 7
+	if between.users == 0 || !f.Is(unix.S_IFCHR) {
+		return false
+	}
+	// /dev/tty0, /dev/console and /dev/vcs are other ways to a virtual console.
+	alias := f.Device == unix.Mkdev(consoleMajor, 0) || f.Device == unix.Mkdev(5, 1) || unix.Major(f.Device) == memoryMajor
+	// Another mount of devpts numbers its terminals anew, but the tree makes none of those the user's.
+	return f.Device == between.users && !g.made.has(f) || alias && unix.Major(between.users) == consoleMajor
 }
 
 // ownsTerminal reports whether f is the terminal that the tree started on, or one

@@ -50,6 +50,10 @@ type Call struct {
 	// after, if set, makes a forked child run this call only where the one
 	// before it failed with that error.
 	after unix.Errno
+	// optional: a forked child goes on if this call fails.
+	optional bool
+	// spawns is the child that this call, a clone, starts.
+	spawns *Child
 }
 
 // New describes a call.
