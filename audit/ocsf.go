@@ -111,7 +111,8 @@ func (j *JSON) OCSF(e *Entry) error {
 			if e.Event == SessionEnd {
 				o.result(e.Result)
 				o.summary(e.Summary)
-			} else if e.Event == SessionStart {
+			}
+			if e.Event == SessionStart {
 				o.launch(e.Session)
 			}
 		})

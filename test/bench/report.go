@@ -41,7 +41,7 @@ func reportReport(h *harness.Home) {
 		opens, start = append(opens, time.Since(start)), time.Now()
 		found, err := browser.Eval(`{ const box = document.getElementById("search"); box.value = "unit332.c"; box.dispatchEvent(new Event("input")); document.getElementById("matches").innerText }`)
 		if check(err); found != "200 found" {
-			log.Fatalf("the search gave %q", found)
+			check(fmt.Errorf("the search gave %q", found))
 		}
 		searches = append(searches, time.Since(start))
 	}

@@ -15,6 +15,9 @@ function h(spec, ...children) {
   return element;
 }
 
+// phrase puts real spaces between its parts, so that it wraps and copies as words.
+const phrase = (...parts) => h(".what", parts.flat().flatMap(part => part ? [part, " "] : []));
+
 function button(spec, label, action) {
   return Object.assign(h("button" + spec, label), { type: "button", onclick: action });
 }
@@ -119,7 +122,7 @@ function programLink(id) {
 }
 
 function describe(n, mark) {
-  return h(".what",
+  return phrase(
     verdictBadge(n.v, n.refused && !n.quiet), n.e && h("span.event", exact(n.e)), n.line && h("span.prompt", "$"), code(n.w, { mark, longest: 160 }),
     n.rule && note("rule ", exact(n.rule, { mark })), n.reason && !n.rule && note(exact(n.reason)), n.quiet && note("quiet"),
     n.times > 1 && note(`${number(n.times)} times`), (n.tags ?? []).map(tag => note(exact(tag, { mark }))), n.snapshots && note("snapshot ", code(n.snapshots, { longest: 40 })));
@@ -173,7 +176,7 @@ function treeRow(n, depth, expanded) {
     n.toggle = button(".toggle", "", () => change(n, expanded ? 0 : page));
     n.toggle.setAttribute("aria-expanded", expanded);
     n.toggle.setAttribute("aria-label", "What it started");
-    if (!expanded) what.append(n.below ? note(`+ ${count(n.below, "program")}`) : "", n.refusedBelow ? badge("bad", count(n.refusedBelow, "refusal")) : "");
+    if (!expanded) what.append(n.below ? note(`+ ${count(n.below, "program")}`) : "", " ", n.refusedBelow ? badge("bad", count(n.refusedBelow, "refusal")) : "");
   }
   const row = h(".row" + (n === target ? ".target" : "") + (n.line ? ".line" : ""), n.toggle ?? h("span.toggle"), what, h("span.pid", n.p), result(n));
   row.title = [new Date(n.t).toISOString(), exact(n.x).textContent, n.rule && exact(n.reason).textContent].filter(Boolean).join("\n");
@@ -186,7 +189,7 @@ function foldRow(n, rest, depth, open) {
   const label = [`+ ${inside ? count(inside, "more program") : `${number(rest.length)} more`}`];
   if (names.length) label.push(": ", exact(names.slice(0, 4).join(", ")), names.length > 4 ? ", …" : "");
   const more = button(".link", label, () => change(n, open ? open + 4 * page : page));
-  return indented(h(".row.fold", h("span.toggle"), h(".what", more, refusals > 0 && badge("bad", count(refusals, "refusal")))), depth);
+  return indented(h(".row.fold", h("span.toggle"), phrase( more, refusals > 0 && badge("bad", count(refusals, "refusal")))), depth);
 }
 
 function search(text) {
@@ -259,7 +262,7 @@ function drawSummary() {
 
 function drawFinding(finding) {
   const evidence = e => h(".row", clock(e.timestamp),
-    h(".what", verdictBadge(e.verdict, e.refused), h("span.event", exact(e.event)), code(e.object),
+    phrase( verdictBadge(e.verdict, e.refused), h("span.event", exact(e.event)), code(e.object),
       e.times > 1 && note(`${number(e.times)} times`), e.approver && note("by ", exact(e.approver)),
       e.matched_rule && finding.kind !== "refusal" && e.verdict !== "allowed" && note("rule ", exact(e.matched_rule)),
       e.command && note("in ", code(e.command, { longest: 60 }))),
@@ -306,7 +309,7 @@ function drawFile(file, index) {
   const change = file.change === "written" && diffs.length ? diffs[0].change : file.change;
   const head = [
     h("span.change", exact(change)),
-    h(".what", code(file.inside ? file.path.slice(session.workspace.length).replace(/^\//, "") : file.path),
+    phrase( code(file.inside ? file.path.slice(session.workspace.length).replace(/^\//, "") : file.path),
       added > 0 && h("span.plus", `+${added}`), removed > 0 && h("span.minus", `−${removed}`), file.withheld && badge("warn", "contents withheld")),
     file.last > 0 && clock(file.last), programLink(file.program) || h("span.link"),
   ];
@@ -330,7 +333,7 @@ function drawFiles() {
   }
   for (const [title, files] of groups) {
     if (!title) $("files").append(files.length ? paged(h(".card"), files, drawFile, 15) : h("p.card.empty", transient.length + git.length ? "None in the workspace, but for those below." : "None in the workspace."));
-    else if (files.length) $("files").append(paged(h("details.card", h("summary.row", h("span.toggle"), h(".what", title, note(count(files.length, "path"))))), files, file => drawFile(file), 30));
+    else if (files.length) $("files").append(paged(h("details.card", h("summary.row", h("span.toggle"), phrase( title, note(count(files.length, "path"))))), files, file => drawFile(file), 30));
   }
   $("files").append(...report.problems.map(problem => h("p.empty", exact(problem))));
   if (report.more_files) $("files").append(h("p.empty", `And ${number(report.more_files)} more, which guard log lists.`));
@@ -338,7 +341,7 @@ function drawFiles() {
 
 function drawHosts() {
   const row = host => h(".row", clock(host.first),
-    h(".what", code(host.name), host.ports && note(`port ${host.ports.join(", ")}`), host.addresses && note(exact(host.addresses.join(", "))),
+    phrase( code(host.name), host.ports && note(`port ${host.ports.join(", ")}`), host.addresses && note(exact(host.addresses.join(", "))),
       host.socket && note("Unix socket"), host.rules && note("rule ", exact(host.rules.join(", ")))),
     host.refused > 0 && badge("bad", `${number(host.refused)} refused`),
     host.reached > 0 ? badge("plain", `${number(host.reached)} allowed`) : host.looked_up > 0 && badge("plain", "looked up"), programLink(host.program));
