@@ -44,6 +44,7 @@ func Report(r Request, failed func(error)) (*report.Report, error) {
 		Source: audit.Dir(r.Dir), Session: &info, Judge: j.ofEntry, Secret: j.isSecret,
 		Seal: seal(r.Dir, l.ID, r.Key), Version: r.Version,
 	}
+	addSnapshots(&in, r.Dir)
 	// The user's own rules may keep more from being read, but never less.
 	if own, err := config.Load(config.Options{Profile: "default", Session: recorded}); err != nil {
 		in.Diffs = func(string, func(string) bool) ([]report.Diff, error) {
