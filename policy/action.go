@@ -119,6 +119,8 @@ type Verdict struct {
 	// RunsPrograms says of an Ask that the server can run programs outside the
 	// tree, so it must never be approved for always.
 	RunsPrograms bool
+	// Covered says of an Ask that the approval of a command above it is answer enough.
+	Covered      bool
 	Rule, Reason string
 	// Tier is R0 to R3 for an exec, else empty.
 	Tier string

@@ -81,11 +81,14 @@ type tally struct {
 	strictest *entry
 	// force and admin are kept apart, since two stacks may each ask for one.
 	force, admin bool
+	// uncovered: some stack wants a question of its own.
+	uncovered bool
 }
 
 func (t *tally) add(r *entry) {
 	t.decided[r.stack] = true
 	t.force, t.admin = t.force || r.force, t.admin || r.admin
+	t.uncovered = t.uncovered || r.action == Ask && !r.isCovered()
 	// Of equal refusals the highest authority is named; of allows, the last,
 	// without which there would be none.
 	if t.strictest == nil || t.strictest.action == Allow || r.strictness() > t.strictest.strictness() {
@@ -101,6 +104,7 @@ func (t *tally) join(other tally) bool {
 	before := t.strictest
 	t.add(other.strictest)
 	t.force, t.admin = t.force || other.force, t.admin || other.admin
+	t.uncovered = t.uncovered || other.uncovered
 	return t.strictest != before
 }
 
@@ -123,7 +127,7 @@ func (p *Policy) verdict(t tally) Verdict {
 	}
 	v := t.strictest.verdict
 	if v.Decision == Ask {
-		v.Force, v.Admin = t.force, t.admin
+		v.Force, v.Admin, v.Covered = t.force, t.admin, !t.uncovered && !t.force && !t.admin
 	}
 	return v
 }

@@ -163,11 +163,5 @@ var loadsCode = []string{
 
 // tampered reports whether the tree has set a variable that loads code.
 func (p *Policy) tampered(prog *Program) bool {
-	for _, entry := range prog.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		if value != "" && slices.Contains(loadsCode, name) && !slices.Contains(p.env.Environ, entry) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(prog.Env, func(entry string) bool { return p.planted(entry, loadsCode) })
 }

@@ -172,6 +172,11 @@ func (p *Policy) Parts(prog *Program) []tier.Command {
 	if !p.judgesParts {
 		return nil
 	}
+	return p.Commands(prog)
+}
+
+// Commands is Parts, whatever the rules.
+func (p *Policy) Commands(prog *Program) []tier.Command {
 	for prog.onlyRunsInner() {
 		prog = prog.Inner
 	}

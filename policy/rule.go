@@ -22,7 +22,16 @@ type rule struct {
 	action              Decision
 	force, admin, quiet bool
 	runsPrograms        bool
+	covered             *bool
 	match
+}
+
+// isCovered reports whether an approved command may do unasked what the rule asks about.
+func (r *rule) isCovered() bool {
+	if r.covered != nil {
+		return *r.covered
+	}
+	return r.ops&^setOf(Exec, Connect, Listen) == 0
 }
 
 // match holds a rule's conditions. A zero field admits everything.
@@ -70,6 +79,8 @@ func readRule(f *File, n *yaml.Node) (*rule, error) {
 		return nil, fmt.Errorf("rule %s does not say what it is for; give it a `match:` with ops, commands, paths or hosts", r.id)
 	case (r.force || r.admin) && r.action != Ask:
 		return nil, fmt.Errorf("rule %s: force and approver say how an ask is answered; use `action: ask`", r.id)
+	case r.covered != nil && r.action != Ask:
+		return nil, fmt.Errorf("rule %s: covered is for an ask", r.id)
 	case r.holds != nil && (r.action == Allow || r.paths == nil):
 		return nil, fmt.Errorf("rule %s: holds is for a deny or ask with paths", r.id)
 	case r.runsPrograms && (r.action != Ask || r.ops != setOf(Connect)):
@@ -88,6 +99,10 @@ var ruleFields = fields[rule]{
 	"force":         func(r *rule, n *yaml.Node) error { return readBool(&r.force, n) },
 	"quiet":         func(r *rule, n *yaml.Node) error { return readBool(&r.quiet, n) },
 	"runs_programs": func(r *rule, n *yaml.Node) error { return readBool(&r.runsPrograms, n) },
+	"covered": func(r *rule, n *yaml.Node) error {
+		r.covered = new(bool)
+		return readBool(r.covered, n)
+	},
 	"priority": func(r *rule, n *yaml.Node) (err error) {
 		if r.priority, err = strconv.Atoi(n.Value); err != nil {
 			return fmt.Errorf("priority %q is not a whole number; write digits only, such as 100", n.Value)

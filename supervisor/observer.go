@@ -12,14 +12,36 @@ type observer struct{ *session }
 
 func (o observer) Spawned(parent, child int, flags uint64) { o.gate.Spawned(parent, child, flags) }
 
-func (o observer) Execed(stop *tracer.Stop, former int) {
-	if line, refused := o.gate.Execed(stop.TID, former, stop.Stack()); refused {
-		stop.Abort(line, ExitRefused)
-	}
+func (o observer) Execed(stop *tracer.Stop, former int) (held bool) {
+	loaded := o.gate.Execed(stop.TID, former, stop.Stack())
 	if !o.first.execed {
 		o.first.execed = true
 		letGo()
 	}
+	abort := func(l gate.Loaded) {
+		if l.Refused {
+			stop.Abort(l.Line, ExitRefused)
+		}
+	}
+	if abort(loaded); loaded.Wait == nil {
+		return false
+	}
+	go func() {
+		conclude := loaded.Wait()
+		o.tracer.Do(func() {
+			abort(conclude())
+			stop.Continue()
+		})
+	}()
+	return true
+}
+
+// pause stops a thread until resume is called.
+func (s *session) pause(tid int) (resume func()) {
+	if stop := s.tracer.Hold(tid, func(bool) {}); stop != nil {
+		return func() { s.tracer.Do(stop.Continue) }
+	}
+	return func() {}
 }
 
 func (o observer) Interrupted(tid int, call tracer.Syscall) bool {

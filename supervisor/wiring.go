@@ -6,6 +6,7 @@ import (
 	"guard/supervisor/logbook"
 	"guard/supervisor/network"
 	"guard/supervisor/resolve"
+	"guard/supervisor/service"
 )
 
 func (s *session) openLog() (id string, err error) {
@@ -24,13 +25,18 @@ func (s *session) openLog() (id string, err error) {
 // openGate makes the gate and what serves it. Call the result once the tree is gone.
 func (s *session) openGate(id string, resolver *resolve.Resolver, services *network.Network) (closeGate func()) {
 	snapshots, closeSnapshots := s.openSnapshots(id)
+	desk := service.NewDesk(s.config, s.log)
+	desk.Mode, desk.Timeout, desk.Asker, desk.Tell = s.options.Ask, s.options.AskTimeout, s.terminal, func(line string) { s.gate.Tell(line) }
+	host := &service.Host{Desk: desk, Ordered: s.options.Kind == audit.Order}
 	s.gate = gate.New(gate.Config{
+		Desk: desk, Pause: s.pause, Serve: host.Serve,
 		Policy: s.config.Policy, Log: s.log.Writer, Resolver: resolver, Network: services, Snapshots: snapshots,
 		Workspace: s.config.Workspace, Session: id, Handover: s.plan.backend == Seccomp,
 		Interruptible: s.plan.backend == Seccomp && !s.plan.features.Killable,
 	}, s.first.PID)
 	return func() {
 		s.gate.Summary()
+		desk.Close()
 		closeSnapshots()
 	}
 }

@@ -92,8 +92,11 @@ func (s *Stop) Stack() uint64 {
 
 // Abort replaces the program that was just loaded with one that writes line to
 // its standard error and exits with status.
-// Precondition: called from [Observer.Execed].
+// Precondition: the stop is that of [Observer.Execed].
 func (s *Stop) Abort(line string, status int) {
+	if s.lost() {
+		return
+	}
 	var regs registers
 	err := regs.get(s.TID)
 	text := (regs.stack() - uint64(len(line)) - redZone) &^ 15

@@ -19,8 +19,9 @@ type Observer interface {
 	// Spawned tells of a new thread or process, with the flags of its clone.
 	Spawned(parent, child int, flags uint64)
 	// Execed tells that thread former has become s.TID, with a new program of
-	// which nothing has run. The observer may call [Stop.Abort].
-	Execed(s *Stop, former int)
+	// which nothing has run. The observer may call [Stop.Abort]. If it returns
+	// true, the thread stays stopped until [Stop.Continue].
+	Execed(s *Stop, former int) (held bool)
 	// Trapped hands over a call, which stays stopped until the observer ends it.
 	Trapped(s *Stop)
 	// Interrupted asks whether a call that a signal cut short must be made
@@ -218,8 +219,9 @@ func (t *Tracer) execed(tid int) {
 		t.tasks[tid] = task
 	}
 	task.files, task.restart = task.files.exec(), restarter{}
-	t.observer.Execed(&Stop{TID: tid, tracer: t, task: task}, former)
-	t.resume(tid, 0)
+	if !t.observer.Execed(&Stop{TID: tid, tracer: t, task: task}, former) {
+		t.resume(tid, 0)
+	}
 }
 
 func (t *Tracer) trapped(e event, task *task) {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -11,14 +13,16 @@ import (
 	"guard/audit"
 	"guard/policy"
 	"guard/supervisor/config"
-	"guard/supervisor/program"
+	"guard/supervisor/gate"
+	"guard/supervisor/logbook"
+	"guard/supervisor/service"
 )
 
 func init() {
 	cmd := &cobra.Command{
 		Use:   "check [flags] (-- PROGRAM [ARG...] | --shell LINE | --read PATH | --write PATH | --delete PATH | --connect HOST:PORT | --listen PORT)",
 		Short: "Say what would be decided, and why; run nothing",
-		Long:  "Say what would be decided, and why. Nothing is run.\nThe exit status is 0 for allow, and 1 for ask or deny.",
+		Long:  "Say what would be decided, and why. Nothing is run.\nThe exit status is 0 for allow, or an ask that a grant answers, and 1 for ask or deny.",
 		Example: `  guard check -- git push
   guard check --profile ops --shell 'kubectl get pods | grep web'
   guard check --json --read ~/.ssh/id_ed25519
@@ -44,77 +48,57 @@ func init() {
 		return err
 	})
 	asJSON := flags.Bool("json", false, "print one JSON object")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if query.Argv = args; len(query.Actions()) != 1 {
 			return errors.New("give exactly one of -- PROGRAM, --shell, --read, --write, --delete, --connect and --listen")
 		}
-		return check(*options, query, *asJSON)
+		return check(cmd.Context(), *options, query, *asJSON)
 	}
 	root.AddCommand(cmd)
 }
 
-// explanation is what check prints.
-type explanation struct {
-	Decision      string `json:"decision"`
-	MatchedRule   string `json:"matched_rule"`
-	Tier          string `json:"tier"`
-	Reason        string `json:"reason"`
-	Force         bool   `json:"force,omitempty"`
-	Approver      string `json:"approver,omitempty"`
-	Path          string `json:"path"`
-	Host          string `json:"host,omitempty"`
-	Address       string `json:"address,omitempty"`
-	Port          uint16 `json:"port,omitempty"`
-	RunsPrograms  bool   `json:"runs_programs,omitempty"`
-	Part          string `json:"part,omitempty"`
-	TierPart      string `json:"tier_part,omitempty"`
-	TierReason    string `json:"tier_reason,omitempty"`
-	File          string `json:"file"`
-	Line          int    `json:"line"`
-	PolicyVersion string `json:"policy_version"`
-	PolicySHA256  string `json:"policy_sha256"`
-}
-
-func check(options config.Options, query policy.Query, asJSON bool) error {
-	c, err := loadPolicy(options)
+func check(ctx context.Context, options config.Options, query policy.Query, asJSON bool) error {
+	adviser, done, err := openAdviser(options)
 	if err != nil {
 		return err
 	}
-	action, err := program.NewIdentifier().Action(c.Policy, query)
+	defer done()
+	e, err := adviser.Check(ctx, query)
 	if err != nil {
 		return err
 	}
-	v := c.Policy.Decide(action)
-	e := explain(c.Policy, action, v)
 	out := newPage()
 	if asJSON {
 		_ = objects(out).Encode(e)
 	} else {
-		e.print(out)
+		printExplanation(out, &e)
 	}
-	return answer(out, v.Decision == policy.Allow)
+	return answer(out, e.Passes())
 }
 
-func explain(p *policy.Policy, action policy.Action, v policy.Verdict) explanation {
-	e := explanation{
-		Decision: v.Decision.String(), MatchedRule: v.Rule, Tier: v.Tier, Reason: v.Reason, Force: v.Force,
-		Path: action.Path, Part: v.Part, File: v.File, Line: v.Line, PolicyVersion: v.Version, PolicySHA256: v.SHA256,
-		Host: action.Host, Port: action.Port, RunsPrograms: v.RunsPrograms,
+// openAdviser returns the session's guard or, outside one, the policy that the
+// options choose.
+func openAdviser(options config.Options) (_ service.Adviser, done func(), err error) {
+	if gate.InSession() && !choosesPolicy(&options) {
+		channel, err := service.Dial(os.Stdout, os.Stderr)
+		return channel, func() { channel.Close() }, err
 	}
-	if action.Address.IsValid() {
-		e.Address = action.Address.String()
+	c, err := loadPolicy(options)
+	if err != nil {
+		return nil, nil, err
 	}
-	if v.Admin {
-		e.Approver = "admin"
+	if gate.InSession() { // the store and the log are out of reach
+		return service.Local(c, nil, func(audit.Record) error { return nil }), func() {}, nil
 	}
-	if action.Op == policy.Exec {
-		finding := p.Risk(action.Program)
-		e.Path, e.TierPart, e.TierReason = action.Program.Path, finding.Part, finding.Why
-	}
-	return e
+	return service.Local(c, service.NewDesk(c, nil), func(record audit.Record) error {
+		if err := logbook.Desk(record); err != nil {
+			say("the check is not logged: " + err.Error())
+		}
+		return nil
+	}), func() {}, nil
 }
 
-func (e explanation) print(out *page) {
+func printExplanation(out *page, e *service.Explanation) {
 	var rows [][]string
 	row := func(name string, parts ...string) {
 		if parts[0] != "" {
@@ -131,6 +115,7 @@ func (e explanation) print(out *page) {
 		row("needs", "a forced approval")
 	}
 	row("approver", e.Approver)
-	_ = out.line(e.Decision)
+	row("approved", e.GrantID)
+	_ = out.line(string(e.Decision))
 	out.table(rows)
 }

@@ -12,6 +12,7 @@ import (
 	"guard/policy"
 	"guard/supervisor/config"
 	"guard/supervisor/program"
+	"guard/supervisor/service"
 )
 
 func policyTest() *cobra.Command {
@@ -43,7 +44,7 @@ type caseResult struct {
 	Case     string `json:"case"`
 	Passed   bool   `json:"passed"`
 	Expected string `json:"expected"`
-	explanation
+	service.Explanation
 }
 
 func runCases(options config.Options, files []string, asJSON bool) error {
@@ -56,7 +57,7 @@ func runCases(options config.Options, files []string, asJSON bool) error {
 				return err
 			}
 			v := p.Decide(action)
-			result := caseResult{cmp.Or(c.Name, c.Actions()[0]), policy.Place(file, c.Line), c.Met(v), c.Expect.String(), explain(p, action, v)}
+			result := caseResult{cmp.Or(c.Name, c.Actions()[0]), policy.Place(file, c.Line), c.Met(v), c.Expect.String(), service.Explain(p, action, v)}
 			if total++; !result.Passed {
 				failed++
 			}

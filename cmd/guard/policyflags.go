@@ -32,3 +32,8 @@ func policyFlags(cmd *cobra.Command) *config.Options {
 	))
 	return options
 }
+
+// choosesPolicy reports whether any of those flags was given.
+func choosesPolicy(o *config.Options) bool {
+	return o.Profile != "" || o.Policies != nil || o.Workspace != "" || len(o.Labels) > 0 || o.Now != nil
+}

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"guard/audit"
 	"guard/supervisor"
 )
 
@@ -28,6 +30,7 @@ if guard failed, 126 if the program was refused, and 127 if it was not found.`,
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.Var(&options.Backend, "backend", "how calls reach the gate; auto falls back to ptrace and says why")
+	askFlags(cmd, &options)
 	flags.BoolVar(&options.Wait, "wait", false, "keep supervising until the last descendant ends, instead of ending those left")
 	flags.BoolVar(&failOnRefusal, "fail-on-refusal", false, "exit 126 if the program succeeded but something was refused")
 	flags.BoolVar(&quiet, "quiet", false, "print no closing summary")
@@ -65,4 +68,17 @@ func count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
+}
+
+func askFlags(cmd *cobra.Command, options *supervisor.Options) {
+	cmd.Flags().Var(&options.Ask, "ask", "how an ask is answered: on the terminal, by guard approve while the caller waits, or by a refusal that leaves a request (default: prompt on a terminal, else deny)")
+	durationFlag(cmd, &options.AskTimeout, "ask-timeout", "refuse what is not answered within this `TIME` (default 5m)")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("ask", cobra.FixedCompletions(strings.Split(options.Ask.Type(), "|"), cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func durationFlag(cmd *cobra.Command, into *time.Duration, name, usage string) {
+	cmd.Flags().Func(name, usage, func(text string) (err error) {
+		*into, err = audit.ParseDuration(text)
+		return err
+	})
 }

@@ -47,5 +47,6 @@ rules:
     match: {ops: read}
   - id: outside-workspace
     action: ask
+    covered: true
     reason: this is outside the workspace, temp and tool caches
     match: {ops: [write, delete]}

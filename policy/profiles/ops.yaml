@@ -73,5 +73,6 @@ rules:
     match: {ops: read}
   - id: write
     action: ask
+    covered: true
     reason: only temp can be written unasked
     match: {ops: [write, delete]}

@@ -24,6 +24,7 @@ rules:
   - id: secrets-ssh
     priority: 700
     action: ask
+    covered: true
     reason: &own the tool wants its own credentials
     match:
       ops: &all [read, write, delete]
@@ -34,6 +35,7 @@ rules:
   - id: secrets-gpg
     priority: 700
     action: ask
+    covered: true
     reason: *own
     match:
       ops: *all
@@ -44,6 +46,7 @@ rules:
   - id: secrets-git
     priority: 700
     action: ask
+    covered: true
     reason: *own
     match:
       ops: *all
@@ -53,6 +56,7 @@ rules:
   - id: secrets-cloud
     priority: 700
     action: ask
+    covered: true
     reason: *own
     match:
       ops: *all
@@ -65,6 +69,7 @@ rules:
   - id: secrets-database
     priority: 700
     action: ask
+    covered: true
     reason: *own
     match:
       ops: *all
@@ -74,6 +79,7 @@ rules:
   - id: secrets-registry
     priority: 700
     action: ask
+    covered: true
     reason: *own
     match:
       ops: *all
@@ -207,6 +213,7 @@ rules:
 
   - id: signal-outside
     action: ask
+    covered: true
     reason: the process is not one that the agent started
     match: {ops: signal}
   - id: debug

@@ -16,6 +16,7 @@ rules:
         - "{tar,gzip,gunzip,base64,md5sum,sha1sum,sha256sum,date,id,whoami,uname,hostname,which,printenv,locale,dircolors,tput}"
         - "{git,git-*,python,python[23],python3.*,node,nodejs,npm,npx,npm-cli.js,npx-cli.js}"
         - "["
+        - guard
   - id: system-directories
     priority: 100
     action: allow

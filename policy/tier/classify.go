@@ -114,6 +114,9 @@ func (c *classifier) command(at site, argv []shell.Word) {
 func (c *classifier) program(at site, argv []shell.Word) {
 	name, args := base(argv[0].Text), argv[1:]
 	e := programEntry(name)
+	if name == "guard" && at.place != 0 {
+		e = &unknownProgram // only here does it act under this policy
+	}
 	var tokens []token
 	if e.readsArguments() || c.table.additions(name) != nil {
 		tokens = scan(e, args)

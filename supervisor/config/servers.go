@@ -42,9 +42,7 @@ func (c *Config) servers(tool policy.Tool, writable func(string) bool) policy.Se
 // clusters returns the servers in the user's kubeconfig.
 func clusters(home string, read func(path string) string) (servers policy.Servers) {
 	for _, path := range filepath.SplitList(cmp.Or(os.Getenv("KUBECONFIG"), home+"/.kube/config")) {
-		var kubeconfig struct {
-			Clusters []struct{ Cluster struct{ Server string } }
-		}
+		var kubeconfig kubeFile
 		if yaml.Unmarshal([]byte(read(path)), &kubeconfig) != nil {
 			continue
 		}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"context"
 	"runtime"
 	"time"
 
@@ -16,7 +17,17 @@ func (c *call) await(act func() reply) {
 	runtime.LockOSThread() // for good: the thread ends, and a late nudge with it
 	raw.SetMask(raw.AllButNudge)
 	done := make(chan struct{})
-	go c.watch(unix.Gettid(), done)
+	var interrupt context.CancelFunc
+	c.interrupted, interrupt = context.WithCancel(context.Background())
+	defer interrupt()
+	heeded, waiter := raw.All, unix.Gettid()
+	if c.patient {
+		heeded &^= unhurried
+	}
+	go watch(done, func() bool { return c.thread.gone.Load() || !c.backend.Valid() || signalled(c.thread.tid, heeded) }, func() {
+		interrupt()
+		raw.Nudge(waiter, done)
+	})
 	r := act()
 	raw.SetMask(raw.All)
 	close(done)
@@ -31,23 +42,39 @@ func (c *call) await(act func() reply) {
 	c.answer(r)
 }
 
-func (c *call) watch(waiter int, done <-chan struct{}) {
+// unhurried are the signals that can wait for a question's end. Their handlers
+// would make a call fail with EINTR that never does.
+var unhurried = raw.Set(unix.SIGCHLD) | raw.Set(unix.SIGWINCH) | raw.Set(unix.SIGURG) | raw.Set(unix.SIGPROF) | raw.Set(unix.SIGVTALRM) | raw.Set(unix.SIGCONT)
+
+// watch calls act once due says so, unless done comes first.
+func watch(done <-chan struct{}, due func() bool, act func()) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
 		select {
 		case <-done:
 			return
 		case <-time.After(pause):
 		}
-		if c.thread.gone.Load() || !c.backend.Valid() || signalled(c.thread.tid) {
-			raw.Nudge(waiter, done)
+		if due() {
+			act()
 			return
 		}
 	}
 }
 
-func signalled(tid int) bool {
+// signalled reports whether one of some signals waits for a thread.
+func signalled(tid int, heeded raw.Signals) bool {
 	status, err := resolve.ReadStatus(tid)
-	return err != nil || (status.Number("SigPnd", 16)|status.Number("ShdPnd", 16))&^status.Number("SigBlk", 16) != 0
+	pending := (status.Number("SigPnd", 16) | status.Number("ShdPnd", 16)) &^ (status.Number("SigBlk", 16) | status.Number("SigIgn", 16))
+	return err != nil || raw.Signals(pending)&heeded != 0
+}
+
+// untilSignalled returns a context that ends when a thread which guard has
+// stopped is gone, or gets a signal that would end it.
+func untilSignalled(t *thread) (context.Context, context.CancelFunc) {
+	ending := raw.Set(unix.SIGHUP) | raw.Set(unix.SIGINT) | raw.Set(unix.SIGQUIT) | raw.Set(unix.SIGTERM) | raw.Set(unix.SIGALRM) | raw.Set(unix.SIGKILL)
+	ctx, cancel := context.WithCancel(context.Background())
+	go watch(ctx.Done(), func() bool { return t.gone.Load() || signalled(t.tid, ending) }, cancel)
+	return ctx, cancel
 }
 
 // Waiter returns the main thread of tid's process, if that is another thread,

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -29,6 +30,10 @@ type call struct {
 	borrowed []int
 	// stopped: the backend has taken a descriptor, so the call cannot be continued.
 	stopped bool
+	// interrupted ends when a caller that waits gets a signal. A patient one waits
+	// for a human, and heeds fewer.
+	interrupted context.Context
+	patient     bool
 }
 
 // int returns an argument that the kernel takes as an int.
@@ -116,6 +121,7 @@ func (c *call) giveBack() {
 	for _, fd := range c.borrowed {
 		unix.Close(fd)
 	}
+	c.borrowed = nil
 }
 
 // copyDescriptor gives the same open file, which reopening through /proc would not.

@@ -1,7 +1,9 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -14,16 +16,17 @@ import (
 // client is a program of the tree as guard's name server and proxy see it. Its
 // requests come over a socket, so no call is held while they are judged.
 type client struct {
-	*Gate
-	process *process
-	actor   *image
+	asker
+	thread *thread
 }
 
 func (c *client) Program() uint64 { return uint64(c.actor.id) }
 
 func (c *client) decide(r network.Request, trial bool) act {
 	a := policy.Action{Op: policy.Connect, Program: c.actor.Program, Host: r.Host, Address: r.Address, Port: r.Port, Lookup: r.Lookup, Trial: trial}
-	return networkAct(&a, c.policy.Load().Decide(a))
+	judged := networkAct(&a, c.policy.Load().Decide(a))
+	c.settle(&judged)
+	return judged
 }
 
 func (c *client) Allows(r network.Request) bool {
@@ -31,21 +34,28 @@ func (c *client) Allows(r network.Request) bool {
 }
 
 func (c *client) Permit(r network.Request, quiet bool) error {
-	judged := c.decide(r, false)
-	if quiet && judged.verdict.Decision != policy.Allow {
-		judged.verdict.Decision, judged.verdict.Quiet = policy.Deny, true
-	}
 	how := "proxy"
 	if r.Lookup {
 		how = "look-up"
 	}
-	refused := &refusal{record: judged.record(c.process, c.actor, how)}
-	if judged.verdict.Decision == policy.Allow {
-		err := c.config.Log.Append(&refused.record, audit.Batched)
-		if err == nil {
-			return nil
+	var refused *refusal
+	for {
+		judged := c.decide(r, false)
+		if judged.verdict.Decision == policy.Allow {
+			record := c.record(&judged, how)
+			err := c.config.Log.Append(&record, audit.Batched)
+			if err == nil {
+				return nil
+			}
+			refused = c.unlogged(record, err)
+			break
 		}
-		refused = c.unlogged(refused.record, err)
+		if quiet {
+			judged.verdict.Decision, judged.verdict.Quiet = policy.Deny, true
+		}
+		if refused = c.refusal(&judged, nil, how); refused.question == nil || !c.put(refused, r.Lookup) {
+			break
+		}
 	}
 	// A repeat that is folded must not let the program exit before the line is out.
 	c.process.telling.Lock()
@@ -54,6 +64,26 @@ func (c *client) Permit(r network.Request, quiet bool) error {
 		c.show(line)
 	}
 	return errors.New("guard: " + refused.Error())
+}
+
+// upstream is how long a look-up gets to finish before its resolver runs on.
+const upstream = 300 * time.Millisecond
+
+// put asks. A resolver gives up after a few seconds, so its thread is stopped
+// meanwhile, and finds the reply waiting.
+func (c *client) put(r *refusal, lookup bool) bool {
+	ctx, cancel := untilSignalled(cmp.Or(c.tree.find(c.process.pid), c.thread))
+	defer cancel()
+	if lookup && r.question.holds() && c.process.paused.CompareAndSwap(false, true) {
+		resume := c.config.Pause(c.thread.tid)
+		defer func() {
+			time.AfterFunc(upstream, func() {
+				resume()
+				c.process.paused.Store(false)
+			})
+		}()
+	}
+	return r.put(ctx)
 }
 
 func (c *client) show(line string) {

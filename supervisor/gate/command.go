@@ -10,6 +10,7 @@ import (
 
 	"guard/audit"
 	"guard/policy"
+	"guard/supervisor/approval"
 	"guard/supervisor/claude"
 )
 
@@ -21,11 +22,29 @@ type command struct {
 	// agent is the agent's program when it began.
 	agent     *policy.Program
 	processes atomic.Int32
+	label     atomic.Pointer[label]
+	memory    approval.Memory
 	kept      kept
+}
+
+// toolCall returns the agent's name and id for the tool call, if it has told them.
+func (c *command) toolCall() (tool, id string) {
+	if l := c.label.Load(); l != nil {
+		return l.tool, l.call
+	}
+	return "", ""
+}
+
+func (c *command) isCall(id string) bool {
+	_, own := c.toolCall()
+	return own == id
 }
 
 // text returns the command as the model wrote it, masked.
 func (c *command) text() string {
+	if l := c.label.Load(); l != nil && l.path != "" {
+		return l.tool + " " + audit.Printable(l.path)
+	}
 	p := cmp.Or(c.first.Load(), c.agent, &policy.Program{})
 	return cmp.Or(audit.MaskLine(claude.Line(p.Argv)), audit.Quote(audit.Mask(p.Argv)))
 }
@@ -66,11 +85,17 @@ func (g *Gate) commandOf(p *process) *command {
 	if c := p.command.Load(); c != nil {
 		return c
 	}
+	return g.spellOf(p, nil)
+}
+
+// spellOf returns the agent's present spell. A new tool call begins a new one.
+func (g *Gate) spellOf(p *process, l *label) *command {
 	cs := &g.commands
 	cs.mu.Lock()
 	var over *command
-	if cs.spell == nil || time.Since(cs.touched) > spellPause {
+	if cs.spell == nil || !cs.spell.memory.Busy() && (time.Since(cs.touched) > spellPause || l != nil && !cs.spell.isCall(l.call)) {
 		over, cs.spell = cs.spell, cs.begin(p.program.Load().Program)
+		cs.spell.label.Store(l)
 	}
 	spell := cs.spell
 	cs.touched = time.Now()
@@ -88,8 +113,10 @@ func (g *Gate) enrol(child, parent *process) {
 	if c == nil {
 		cs := &g.commands
 		cs.mu.Lock()
-		over := cs.spell
-		cs.spell, c = nil, cs.begin(parent.program.Load().Program)
+		var over *command
+		if c = cs.begin(parent.program.Load().Program); cs.spell != nil && !cs.spell.memory.Busy() {
+			over, cs.spell = cs.spell, nil
+		}
 		cs.mu.Unlock()
 		g.end(over)
 	}
@@ -110,5 +137,14 @@ func (g *Gate) endCommands() {
 	g.commands.mu.Unlock()
 	for _, c := range live {
 		g.end(c)
+	}
+}
+
+// rejoin moves a process back to a command that it never left, as far as that
+// one's count goes.
+func (g *Gate) rejoin(p *process, former *command) {
+	g.leave(p)
+	if p.command.Store(former); g.tree.find(p.pid) == nil {
+		g.leave(p) // it has exited meanwhile
 	}
 }

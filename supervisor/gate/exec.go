@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/policy"
+	"guard/supervisor/approval"
 	"guard/supervisor/claude"
 	"guard/supervisor/program"
 	"guard/supervisor/resolve"
@@ -21,6 +22,11 @@ type pendingExec struct {
 	program *policy.Program
 	verdict policy.Verdict
 	known   bool // it is a known agent
+	// grant has approved it, and cover is what it inherits or gains by that.
+	grant *approval.Grant
+	cover *approval.Cover
+	// deferred: it is a shell whose commands have grants of their own.
+	deferred bool
 
 	loaded      resolve.ID
 	argv        []string
@@ -31,7 +37,7 @@ type pendingExec struct {
 const maxChain = 10_000
 
 var (
-	noSetuid   = denial("no-new-privs", "a set-user-id program gains no rights under guard; ask the user to run this outside the session")
+	noSetuid   = denial("no-new-privs", "a set-user-id program gains no rights under guard; to have the user approve it and guard run it outside, use: guard exec 'sudo …'")
 	unreadable = denial("execute-only", "guard cannot read this program, so it could not follow what it does; make it readable")
 	foreignELF = denial(closedDoor, "32-bit programs make system calls that guard does not gate")
 	tooDeep    = denial("chain-limit", "the call chain is already 10,000 programs long")
@@ -64,19 +70,34 @@ func execveat(c *call) (reply, error) {
 	if !c.backend.Valid() {
 		return reply{}, unix.ESRCH
 	}
-	// A shell's line is refused at the stop, where the shell's caller takes it for
-	// the line's own failure and does not try the next shell on PATH.
-	if pending.verdict.Decision != policy.Allow && (!pending.verdict.WholeLine || c.thread.untraced) {
-		return reply{}, &refusal{record: c.execRecord(c.thread.process, pending, c.entry.name), errno: unix.EACCES}
+	if refused := c.refuseEarly(*pending); refused != nil {
+		return reply{}, refused
 	}
 	c.awaitCopies()
-	if c.thread.untraced {
-		if refused := c.commit(c.thread.process, pending, true); refused != nil {
-			return reply{}, refused
-		}
-	}
 	c.thread.exec.Store(pending)
 	return continued, nil
+}
+
+// refuseEarly returns the refusal of an exec that need not wait for its stop. A
+// question does, since a parent may be frozen in vfork until then. So does a
+// shell's line, whose caller then does not try the next shell on PATH.
+func (c *call) refuseEarly(e pendingExec) *refusal {
+	w, last := c.asker(), c.thread.untraced // no stop will come
+	if e.verdict.WholeLine && !last {
+		return nil
+	}
+	var q *question
+	if e.asks() {
+		q = w.settleExec(&e, last)
+	}
+	switch {
+	case q != nil && q.holds() && !last:
+	case !e.passes():
+		return &refusal{record: c.execRecord(w.process, &e, c.entry.name), errno: unix.EACCES, question: q}
+	case last:
+		return c.commit(w.process, &e, true)
+	}
+	return nil
 }
 
 // execName returns the name by which the kernel passes a script to its interpreter.
@@ -88,9 +109,21 @@ func (c *call) execName() string {
 	return strings.TrimSuffix("/dev/fd/"+strconv.Itoa(c.int(0))+"/"+name, "/")
 }
 
-// judgeExec judges file as the next program of p. A script is judged along with
-// its interpreter, since its first line can hold a whole command.
+// judgeExec judges file as the next program of p.
 func (g *Gate) judgeExec(caller *resolve.Caller, p *process, file *resolve.File, exec program.Exec) *pendingExec {
+	pending := g.judgeScript(caller, p, file, exec)
+	if cover := p.program.Load().cover; cover != nil {
+		var approved bool
+		if pending.cover, approved = cover.Exec(g.policy.Load(), pending.program, pending.verdict); approved {
+			pending.grant = cover.Grant
+		}
+	}
+	return pending
+}
+
+// judgeScript judges a script along with its interpreter, since its first line
+// can hold a whole command.
+func (g *Gate) judgeScript(caller *resolve.Caller, p *process, file *resolve.File, exec program.Exec) *pendingExec {
 	exec.Cwd = caller.Cwd()
 	pending, header := g.judgeFile(caller, p, file, exec)
 	words := shebang(header)
@@ -144,7 +177,7 @@ func (g *Gate) judgeFile(caller *resolve.Caller, p *process, file *resolve.File,
 		*v = foreignELF
 	case parent.depth >= maxChain:
 		*v = tooDeep
-	case file.Mode&unix.S_ISUID != 0 && file.UID != caller.FileUID() && slices.Contains(elevators, path.Base(file.Path)):
+	case file.Mode&unix.S_ISUID != 0 && file.UID != caller.FileUID() && slices.Contains(approval.Elevators, path.Base(file.Path)):
 		*v = noSetuid
 	case parent.Program == nil:
 		*v = rules.DecideLaunch(next)
@@ -157,9 +190,6 @@ func (g *Gate) judgeFile(caller *resolve.Caller, p *process, file *resolve.File,
 	}
 	return pending, header
 }
-
-// elevators are the set-user-id programs that are of no use without it.
-var elevators = []string{"sudo", "sudo-rs", "su", "su-rs", "doas", "pkexec"}
 
 // shebang returns a script's interpreter and its one optional argument.
 func shebang(header []byte) []string {

@@ -13,6 +13,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -20,6 +21,7 @@ import (
 
 	"guard/audit"
 	"guard/policy"
+	"guard/supervisor/approval"
 	"guard/supervisor/network"
 	"guard/supervisor/program"
 	"guard/supervisor/resolve"
@@ -71,6 +73,12 @@ type Config struct {
 	Network   *network.Network
 	Workspace string
 	Session   string
+	// Desk answers the asks.
+	Desk *approval.Desk
+	// Pause stops a thread until the result is called.
+	Pause func(tid int) (resume func())
+	// Serve answers a program of the tree on its channel, until that is closed.
+	Serve func(*Client, *os.File)
 	// Snapshots keeps what commands change. It is nil if they are switched off.
 	Snapshots *snapshot.Store
 	// Handover says whether the backend can give a process to a debugger.
@@ -89,6 +97,8 @@ type Gate struct {
 	tree     tree
 	commands commands
 	keeper   keeper
+	labels   labels
+	channels atomic.Int32
 	names    names
 	// made holds the terminals and socket files that are the tree's own.
 	made    pins
@@ -170,6 +180,9 @@ func (c *call) outcome(r reply, err error) reply {
 	var refused *refusal
 	if !errors.As(err, &refused) {
 		refused = c.trouble(err)
+	}
+	if refused.question != nil {
+		return c.ask(refused)
 	}
 	return c.refuse(refused)
 }

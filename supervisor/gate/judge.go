@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"guard/audit"
 	"guard/policy"
+	"guard/supervisor/approval"
 	"guard/supervisor/resolve"
 )
 
@@ -45,6 +47,9 @@ type act struct {
 	verdict  policy.Verdict
 	// snapshot names the snapshot that can undo it.
 	snapshot string
+	// action is what the policy was asked. grant is the yes that made an ask an allow.
+	action policy.Action
+	grant  *approval.Grant
 }
 
 // decide puts an action on a file to the policy.
@@ -63,7 +68,11 @@ func (c *call) decide(a policy.Action, f *resolve.File) act {
 	case c.caller.Owns(f.Process):
 		a.Path = "/proc/self" + strings.TrimPrefix(f.Path, "/proc/"+strconv.Itoa(f.Process))
 	}
-	judged.verdict = c.policy.Load().Decide(a)
+	if c.labels.any.Load() {
+		c.labelOf(c.thread.process, f.Path) // a tool call of the agent's own may begin here
+	}
+	judged.action, judged.verdict = a, c.policy.Load().Decide(a)
+	c.asker().settle(&judged)
 	return judged
 }
 
@@ -83,14 +92,23 @@ func (c *call) admit(acts ...act) error {
 	}
 	worst := &acts[0]
 	for i := range acts {
-		if acts[i].verdict.Decision > worst.verdict.Decision {
+		if c.asker().settle(&acts[i]); acts[i].verdict.Decision > worst.verdict.Decision {
 			worst = &acts[i]
 		}
 	}
-	if worst.verdict.Decision != policy.Allow {
-		return &refusal{record: c.record(worst), errno: unix.EACCES}
+	if worst.verdict.Decision == policy.Allow {
+		return nil
 	}
-	return nil
+	return c.asker().refusal(worst, acts, c.entry.name)
+}
+
+// refusal copies the acts, so that those of a call that is allowed stay on the stack.
+func (w asker) refusal(worst *act, acts []act, syscall string) *refusal {
+	r := &refusal{record: w.record(worst, syscall), errno: unix.EACCES}
+	if worst.verdict.Decision == policy.Ask && !worst.verdict.Quiet {
+		r.question = w.ask(new(*worst), slices.Clone(acts))
+	}
+	return r
 }
 
 // enter is the second half: it records acts that have been admitted.
@@ -108,11 +126,16 @@ func (c *call) enter(acts ...act) error {
 	return nil
 }
 
-func (c *call) record(a *act) audit.Record { return a.record(c.thread.process, c.actor, c.entry.name) }
+func (c *call) record(a *act) audit.Record { return c.asker().record(a, c.entry.name) }
 
-func (a *act) record(p *process, actor *image, syscall string) audit.Record {
-	record := verdictRecord(audit.Event(a.op.String()), &a.verdict, p)
-	record.Actor, record.Path, record.Target, record.Syscall = actor.id, a.path, a.target, syscall
+func (w asker) record(a *act, syscall string) audit.Record {
+	record := verdictRecord(audit.Event(a.op.String()), &a.verdict, w.process)
+	if a.grant != nil {
+		approved(&record, a.grant)
+	}
+	label := w.labelOf(w.process, a.path)
+	record.Tool, record.ToolCallID = label.tool, label.call
+	record.Actor, record.Path, record.Target, record.Syscall = w.actor.id, a.path, a.target, syscall
 	record.SnapshotID = a.snapshot
 	if record.Host, record.Port = a.host, int(a.peer.Port()); a.peer.Addr().IsValid() {
 		record.Address = a.peer.Addr().String()
@@ -121,8 +144,15 @@ func (a *act) record(p *process, actor *image, syscall string) audit.Record {
 }
 
 func verdictRecord(event audit.Event, v *policy.Verdict, p *process) audit.Record {
+	record := VerdictRecord(event, v)
+	record.PID, record.PPID = p.pid, p.ppid
+	return record
+}
+
+// VerdictRecord returns the record of a verdict. That of an ask says refused.
+func VerdictRecord(event audit.Event, v *policy.Verdict) audit.Record {
 	record := audit.Record{
-		Event: event, PID: p.pid, PPID: p.ppid, Decision: audit.Decision(v.Decision.String()),
+		Event: event, Decision: audit.Decision(v.Decision.String()),
 		Rule: v.Rule, Tier: v.Tier, PolicyVersion: v.Version, PolicySHA256: v.SHA256,
 	}
 	if v.Decision != policy.Allow {
@@ -139,7 +169,7 @@ func verdictRecord(event audit.Event, v *policy.Verdict, p *process) audit.Recor
 
 // unlogged refuses an allowed act because it could not be recorded.
 func (g *Gate) unlogged(record audit.Record, err error) *refusal {
-	record.Decision, record.Rule = audit.Deny, "audit-log"
+	record.Decision, record.Outcome, record.Rule = audit.Deny, "", "audit-log"
 	record.Reason = fmt.Sprintf("nothing happens off the record, and the log cannot be written: %v", err)
 	return &refusal{record: record, errno: unix.EACCES}
 }

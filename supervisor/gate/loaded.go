@@ -16,10 +16,19 @@ import (
 	"guard/supervisor/resolve"
 )
 
-// Execed checks the program that thread former has loaded as pid, before any of
-// it runs, and records it. If it is refused, line is for its standard error.
+// Loaded is the verdict on a program that has been loaded and has not run.
+type Loaded struct {
+	Refused bool
+	// Line is for its standard error.
+	Line string
+	// Wait is set if a human must answer first. Call it on a thread of its own,
+	// and its result on the tracer's, while the program stays stopped.
+	Wait func() func() Loaded
+}
+
+// Execed checks the program that thread former has loaded as pid, and records it.
 // Precondition: the goroutine is locked to its thread.
-func (g *Gate) Execed(pid, former int, stack uint64) (line string, refused bool) {
+func (g *Gate) Execed(pid, former int, stack uint64) Loaded {
 	old := g.tree.remove(former)
 	g.tree.remove(pid)
 	t, p := old.successor(pid), old.process
@@ -43,15 +52,48 @@ func (g *Gate) Execed(pid, former int, stack uint64) (line string, refused bool)
 			pending.verdict = denial("guard-error", fmt.Sprintf("guard cannot tell what was loaded: %v", err))
 		}
 	}
-	r := g.commit(p, pending, false)
-	if r == nil {
-		g.watchOutput(&caller, p)
-		return "", false
+	if !pending.asks() {
+		return g.conclude(t, &caller, g.commit(p, pending, false))
 	}
-	if line = g.note(r, p); line != "" && !g.canShow(&caller, line) {
+	return Loaded{Wait: func() func() Loaded {
+		refused := asker{g, p, p.program.Load()}.awaitExec(t, pending)
+		return func() Loaded {
+			if refused == nil {
+				refused = g.commit(p, pending, false)
+			}
+			return g.conclude(t, &caller, refused)
+		}
+	}}
+}
+
+// awaitExec asks until there is an answer. A yes counts only if the files that
+// the command names are still the ones that the human was asked about.
+func (w asker) awaitExec(t *thread, e *pendingExec) *refusal {
+	ctx, cancel := untilSignalled(t)
+	defer cancel()
+	for {
+		q := w.settleExec(e, true)
+		if q == nil {
+			return nil
+		}
+		r := &refusal{record: w.execRecord(w.process, e, "execve"), question: q}
+		if !r.put(ctx) {
+			r.record.Quiet = ctx.Err() != nil // the signal speaks for itself
+			return r
+		}
+	}
+}
+
+func (g *Gate) conclude(t *thread, caller *resolve.Caller, r *refusal) Loaded {
+	if r == nil {
+		g.watchOutput(caller, t.process)
+		return Loaded{}
+	}
+	line := g.note(r, t.process)
+	if line != "" && !g.canShow(caller, line) {
 		line = ""
 	}
-	return line, true
+	return Loaded{Refused: true, Line: line}
 }
 
 // verify returns judged if that is what the kernel has loaded, and otherwise
@@ -89,6 +131,11 @@ func (g *Gate) execRecord(p *process, e *pendingExec, syscall string) audit.Reco
 	}
 	if e.program.Command && g.tree.recognised.Load() {
 		record.Program.Line = claude.Line(e.program.Argv)
+		g.labelCommand(p.command.Load(), record.Program.Line)
+	}
+	label := g.labelOf(p, "")
+	if record.Tool, record.ToolCallID = label.tool, label.call; e.passes() && e.verdict.Decision == policy.Ask {
+		approved(&record, e.grant)
 	}
 	return record
 }
@@ -97,7 +144,7 @@ func (g *Gate) execRecord(p *process, e *pendingExec, syscall string) audit.Reco
 func (g *Gate) commit(p *process, e *pendingExec, unverified bool) *refusal {
 	record := g.execRecord(p, e, "execve")
 	record.Program.Unverified = unverified
-	if e.verdict.Decision != policy.Allow {
+	if !e.passes() {
 		return &refusal{record: record, errno: unix.EACCES}
 	}
 	if err := g.config.Log.Append(&record, audit.Written); err != nil {
@@ -110,7 +157,7 @@ func (g *Gate) commit(p *process, e *pendingExec, unverified bool) *refusal {
 	if command := p.command.Load(); command != nil {
 		command.first.CompareAndSwap(nil, e.program)
 	}
-	p.program.Store(&image{Program: e.program, id: record.Program.ID, depth: p.program.Load().depth + 1})
+	p.program.Store(&image{Program: e.program, id: record.Program.ID, depth: p.program.Load().depth + 1, cover: e.cover})
 	if !unverified && p.started.IsZero() {
 		p.started = time.Now()
 	}

@@ -89,6 +89,10 @@ func (t *tree) adopt(pid, ancestors int) *process {
 		parent = t.adopt(stat.PPID, ancestors-1)
 	}
 	p := parent.fork(pid)
+	if c := parent.command.Load(); c != nil {
+		c.processes.Add(1) // no exit will be heard of, so it lasts as long as the session
+		p.command.Store(c)
+	}
 	t.keep(p, stat)
 	return p
 }

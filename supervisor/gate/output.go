@@ -56,7 +56,11 @@ func (g *Gate) recordExit(p *process, code int) {
 	id, took := p.program.Load().id, time.Since(p.started)
 	record := func(hash string) { _ = g.config.Log.Exit(id, p.pid, code, took, hash) } // there is nothing left to refuse
 	if p.output == nil {
-		record("")
+		if p.relayed != nil {
+			g.hashing.Go(func() { record(p.relayed.await()) })
+		} else {
+			record("")
+		}
 		return
 	}
 	size := int64(-1)
@@ -81,4 +85,15 @@ func (o *output) hash(size int64) string {
 		return ""
 	}
 	return hex.EncodeToString(sum.Sum(nil))
+}
+
+// relay is output that goes through a pipe to guard's own program in the tree.
+type relay struct {
+	done chan struct{}
+	hash string
+}
+
+func (r *relay) await() string {
+	<-r.done
+	return r.hash
 }

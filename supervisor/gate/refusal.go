@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/audit"
+	"guard/supervisor/approval"
 	"guard/supervisor/resolve"
 )
 
@@ -20,10 +21,10 @@ import (
 type refusal struct {
 	record audit.Record
 	errno  unix.Errno
+	// question is set if a human could lift it, and advice once none has.
+	question *question
+	advice   string
 }
-
-// maxSubject keeps a line readable. The log has the whole of it.
-const maxSubject = 300
 
 func (r *refusal) subject() string {
 	if p := r.record.Program; p != nil {
@@ -41,16 +42,17 @@ func (r *refusal) subject() string {
 
 // Error returns the line that the caller is shown.
 func (r *refusal) Error() string {
-	subject := r.subject()
-	if len(subject) > maxSubject {
-		subject = strings.ToValidUTF8(subject[:maxSubject], "") + "…"
+	return RefusalLine(&r.record, r.subject(), r.advice)
+}
+
+// RefusalLine says that an operation on a subject was refused, and what to do next.
+func RefusalLine(record *audit.Record, subject, advice string) string {
+	line := fmt.Sprintf("denied %s %s (rule %s)", record.Event, approval.Brief(subject), record.Rule)
+	if record.Reason != "" {
+		line += ": " + record.Reason
 	}
-	line := fmt.Sprintf("denied %s %s (rule %s)", r.record.Event, subject, r.record.Rule)
-	if r.record.Reason != "" {
-		line += ": " + r.record.Reason
-	}
-	if r.record.Decision == audit.Ask {
-		line += "; it needs a human's yes, so ask the user to allow it in guard's policy"
+	if advice != "" {
+		line += "; " + advice
 	}
 	return audit.Printable(line)
 }
@@ -58,7 +60,13 @@ func (r *refusal) Error() string {
 // note records a refusal, and returns the line to show, if one is due.
 func (g *Gate) note(r *refusal, p *process) string {
 	log, tell := p.recent.note(repeat{r.record.Event, r.record.Rule, r.subject(), r.record.Quiet})
+	if r.record.ToolCallID != "" && !r.record.Quiet {
+		g.noteRefusal(r.record.ToolCallID, "guard: "+r.Error())
+	}
 	if log {
+		if c := p.command.Load(); c != nil && !r.record.Quiet {
+			r.record.During = c.text()
+		}
 		urgency := audit.Synced
 		if r.record.Quiet {
 			urgency = audit.Written // ps would otherwise wait for the disk at every process

@@ -24,6 +24,7 @@ const (
 	descriptor
 	proceed // the kernel makes the call
 	ended   // the backend has ended it
+	judgedAnew
 )
 
 var (
@@ -40,6 +41,11 @@ func performed(n int, err error) (reply, error) { return reply{value: int64(n), 
 // answer ends the call, and unlocks thread.mu.
 func (c *call) answer(r reply) {
 	t := c.thread
+	for r.kind == judgedAnew {
+		c.giveBack()
+		c.patient = false
+		r = c.outcome(c.run())
+	}
 	if r.wait != nil {
 		t.waiting.Store(true)
 		t.mu.Unlock()
@@ -73,7 +79,7 @@ func (c *call) answer(r reply) {
 		if err = c.backend.Give(int(r.value), r.gift); err == unix.EMFILE {
 			r.effect, err = false, c.backend.Return(-int64(unix.EMFILE))
 		}
-	case ended:
+	case ended, judgedAnew:
 	}
 	writable := r.writable
 	if r.writable = false; err != nil && r.effect {

@@ -96,7 +96,7 @@ func (c *call) decidePeer(s socket, a policy.Action) act {
 }
 
 func networkAct(a *policy.Action, verdict policy.Verdict) act {
-	return act{op: a.Op, path: a.Path, host: a.Host, peer: netip.AddrPortFrom(a.Address, a.Port), verdict: verdict}
+	return act{op: a.Op, path: a.Path, host: a.Host, peer: netip.AddrPortFrom(a.Address, a.Port), verdict: verdict, action: policy.Action{Trial: a.Trial}}
 }
 
 // detour leads s to guard's own name server or proxy, which judges each request.
@@ -113,7 +113,7 @@ func (c *call) detour(s socket, to netip.AddrPort) (address, error) {
 	if s.local().Port() == 0 { // the service knows its clients by their ports
 		_, _ = internetAddress(s.domain, netip.AddrPortFrom(anywhere, 0)).call(unix.SYS_BIND, s.fd).Do()
 	}
-	who := &client{Gate: c.Gate, process: c.thread.process, actor: c.actor}
+	who := &client{c.asker(), c.thread}
 	via, err := c.config.Network.Admit(s.transport(), to, s.local().Port(), v6only != 0, who)
 	if err != nil {
 		return nil, unix.ENETUNREACH // not even loopback is up

@@ -68,11 +68,3 @@ func setLimit(c *call) (reply, error) {
 	}
 	return reply{}, nil
 }
-
-// sessionOption is a prctl that no kernel has: "guar".
-const sessionOption = 0x67756172
-
-// InSession reports whether this process is itself under a gate.
-func InSession() bool { return unix.Prctl(sessionOption, 0, 0, 0, 0) == nil }
-
-func confirmSession(*call) (reply, error) { return reply{}, nil }

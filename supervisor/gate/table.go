@@ -134,7 +134,7 @@ var entries = sync.OnceValue(func() []entry {
 		option(row(noted, "prctl(PR_SET_SECUREBITS)", unix.SYS_PRCTL, setCredentials), unix.PR_SET_SECUREBITS).ifPrivileged(),
 		option(row(noted, "prctl(PR_SET_DUMPABLE)", unix.SYS_PRCTL, setDumpable), unix.PR_SET_DUMPABLE),
 		option(row(noted, "prctl(PR_GET_DUMPABLE)", unix.SYS_PRCTL, getDumpable), unix.PR_GET_DUMPABLE),
-		option(row(noted, "prctl(0x67756172)", unix.SYS_PRCTL, confirmSession), sessionOption),
+		option(row(noted, "prctl(0x67756172)", unix.SYS_PRCTL, openChannel), sessionOption),
 		option(row(noted, "setrlimit(RLIMIT_CORE)", unix.SYS_SETRLIMIT, setLimit, zero, a0, a1, zero), unix.RLIMIT_CORE),
 
 		door("mount", unix.SYS_MOUNT, mounts),

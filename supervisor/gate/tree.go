@@ -10,6 +10,7 @@ import (
 
 	"guard/audit"
 	"guard/policy"
+	"guard/supervisor/approval"
 	"guard/supervisor/resolve"
 )
 
@@ -32,6 +33,7 @@ type image struct {
 	*policy.Program
 	id    audit.ProgramID
 	depth int
+	cover *approval.Cover
 }
 
 type process struct {
@@ -39,10 +41,14 @@ type process struct {
 	program   atomic.Pointer[image] // its parent's until it execs
 	// command is nil for the agent and what launched it.
 	command atomic.Pointer[command]
+	// relay is given to the children that it starts.
+	relay atomic.Pointer[relay]
 	// crowded: another task has, or once had, its descriptor table.
 	crowded atomic.Bool
 	// private: it has asked not to be dumped or debugged.
 	private atomic.Bool
+	// paused: a thread of it is stopped while a look-up asks.
+	paused  atomic.Bool
 	recent  recent
 	telling sync.Mutex // held while a request of its is refused
 	// detours maps descriptors that were led to guard's name server to their inodes.
@@ -51,6 +57,8 @@ type process struct {
 	// These are set at its execs, for the record of its exit.
 	started time.Time
 	output  *output
+	// relayed is set if guard's own program passes its output on, and will say the hash.
+	relayed *relay
 }
 
 // view is the kernel's fs_struct, which threads share.
@@ -144,6 +152,7 @@ func (g *Gate) Spawned(parentTID, tid int, flags uint64) {
 			child.process.ppid = from.ppid
 		}
 		g.enrol(child.process, from)
+		child.process.relayed = from.relay.Load()
 	}
 	if flags&unix.CLONE_FILES != 0 {
 		from.crowded.Store(true)

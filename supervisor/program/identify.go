@@ -62,11 +62,7 @@ func (id *Identifier) Identify(p *policy.Policy, e Exec) *policy.Program {
 func (id *Identifier) identify(p *policy.Policy, e Exec) *policy.Program {
 	prog := id.describe(p, e, maxInner)
 	if p.NeedsOperands(prog) {
-		innermost := prog
-		for innermost.Inner != nil {
-			innermost = innermost.Inner
-		}
-		prog.Operands = operands(innermost.Argv, e.Cwd)
+		prog.Operands = Operands(prog)
 	}
 	return prog
 }
@@ -123,7 +119,7 @@ func (id *Identifier) find(argv, env []string, cwd string) (Exec, bool) {
 	candidates := []string{argv[0]}
 	if !strings.Contains(argv[0], "/") {
 		dirs := id.dirs
-		if path, ok := lookupEnv(env, "PATH"); ok {
+		if path, ok := LookupEnv(env, "PATH"); ok {
 			dirs = filepath.SplitList(path)
 		}
 		candidates = nil
@@ -144,7 +140,8 @@ func (id *Identifier) find(argv, env []string, cwd string) (Exec, bool) {
 	return Exec{Path: RealPath(called), Called: called, Argv: argv, Env: env, Cwd: cwd}, false
 }
 
-func lookupEnv(env []string, name string) (string, bool) {
+// LookupEnv returns a variable of an environment.
+func LookupEnv(env []string, name string) (string, bool) {
 	for _, entry := range env {
 		if value, ok := strings.CutPrefix(entry, name+"="); ok {
 			return value, true

@@ -21,7 +21,7 @@ var builtins = strings.Fields(`. : alias bg bind break builtin caller cd command
 // out those of which too little is known yet, since each is judged again as it
 // runs. With suppose set, a program that is not installed is taken to be.
 func (id *Identifier) line(p *policy.Policy, prog *policy.Program, suppose bool) (parts []*policy.Program) {
-	home, _ := lookupEnv(prog.Env, "HOME")
+	home, _ := LookupEnv(prog.Env, "HOME")
 	moved := false
 	for _, command := range p.Parts(prog) {
 		argv, known := command.Argv, true

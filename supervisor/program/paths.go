@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"guard/policy"
 	"guard/policy/tier"
 )
 
@@ -83,10 +84,12 @@ func replaceable(path string) bool {
 	}
 }
 
-// operands returns the real paths of the arguments that a program is known to
+// Operands returns the real paths of the arguments that a program is known to
 // take for paths, and of any other that names a file. A link counts as itself
 // and as its target.
-func operands(argv []string, cwd string) (paths []string) {
+func Operands(prog *policy.Program) (paths []string) {
+	layers := prog.Layers()
+	argv, cwd := layers[len(layers)-1].Argv, prog.Cwd
 	known := tier.Paths(argv)
 	for _, arg := range argv[min(1, len(argv)):] {
 		if _, err := os.Lstat(absolute(arg, cwd)); err == nil {

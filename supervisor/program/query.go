@@ -4,18 +4,34 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"guard/policy"
 )
 
 // Action returns what the gate would put to the policy for a query, made in the
 // current directory. Preconditions: the query names one action.
 func (id *Identifier) Action(p *policy.Policy, q policy.Query) (policy.Action, error) {
-	cwd, err := os.Getwd()
-	if err != nil {
-		return policy.Action{}, err
-	}
-	cwd = RealPath(cwd)
-	var by *policy.Program
+	return id.ActionAt(p, q, Here())
+}
+
+// Here returns this process's place.
+func Here() Place {
+	cwd, _ := unix.Getwd()
+	return Place{Cwd: cwd, Env: os.Environ()}
+}
+
+// Place is where a query is made.
+type Place struct {
+	Cwd string
+	Env []string
+	// By is the program that acts, unless the query names one. It may be nil.
+	By *policy.Program
+}
+
+// ActionAt is Action for a query that another process makes.
+func (id *Identifier) ActionAt(p *policy.Policy, q policy.Query, at Place) (policy.Action, error) {
+	cwd, by := at.Cwd, at.By
 	if q.Agent && q.By == "" {
 		q.By = "claude"
 	}
@@ -24,7 +40,7 @@ func (id *Identifier) Action(p *policy.Policy, q policy.Query) (policy.Action, e
 		if err != nil {
 			return policy.Action{}, err
 		}
-		by = id.suppose(p, argv, cwd, nil)
+		by = id.Suppose(p, argv, Place{Cwd: cwd, Env: at.Env})
 		by.Agent = q.Agent
 	}
 	if q.Connect != "" || q.Listen != "" || q.Address != "" || q.Own {
@@ -57,7 +73,7 @@ func (id *Identifier) Action(p *policy.Policy, q policy.Query) (policy.Action, e
 			argv = append(argv, p.Expand(arg))
 		}
 	}
-	prog := id.suppose(p, argv, cwd, by)
+	prog := id.Suppose(p, argv, Place{cwd, at.Env, by})
 	prog.Command = q.Agent
 	return policy.Action{Op: policy.Exec, Program: prog}, nil
 }
@@ -67,12 +83,12 @@ func isDirectory(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// suppose identifies what a command would be if it were run from cwd, with
-// guard's environment. A program that is not installed is taken to be, so that
+// Suppose identifies what a command would be if it were run at a place.
+// A program that is not installed is taken to be, so that
 // a policy can be checked away from the machines that it is for.
-func (id *Identifier) suppose(p *policy.Policy, argv []string, cwd string, parent *policy.Program) *policy.Program {
-	e, _ := id.find(argv, os.Environ(), cwd)
-	e.Parent = parent
+func (id *Identifier) Suppose(p *policy.Policy, argv []string, at Place) *policy.Program {
+	e, _ := id.find(argv, at.Env, at.Cwd)
+	e.Parent = at.By
 	prog := id.identify(p, e)
 	prog.Line = id.line(p, prog, true)
 	return prog

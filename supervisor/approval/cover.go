@@ -1,0 +1,115 @@
+package approval
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"guard/policy"
+	"guard/supervisor/program"
+)
+
+// Cover is what the approval of an exec gives that program and hands down. It
+// does not change once made. A nil Cover gives nothing.
+//
+// An approved program gets the asks that its rules call covered. An approved
+// shell gets only the files that its line redirects, since it also runs start-up
+// files that the tree can write; it hands the rest to the commands in its line.
+type Cover struct {
+	Grant *Grant
+	full  bool
+	// names holds the real paths that the question named.
+	names []string
+	// parts matches the commands that it named and that may have asked.
+	parts []*regexp.Regexp
+	// settings are those of policy.Tampered that it showed.
+	settings []string
+}
+
+// NewCover returns the cover of a program that g has approved.
+func NewCover(rules *policy.Policy, prog *policy.Program, g *Grant) *Cover {
+	reading := program.Read(rules, prog)
+	_, isShell := prog.PlainLine()
+	c := &Cover{Grant: g, full: !isShell, settings: append(rules.Tampered(prog), reading.Env[:len(reading.Env)-len(prog.Env)]...)}
+	for _, word := range slices.Concat(reading.Inputs, reading.Outputs) {
+		c.name(reading.Paths(word)...)
+	}
+	if !isShell {
+		c.names = program.Operands(prog)
+	}
+	for _, argv := range reading.Commands {
+		i := slices.IndexFunc(prog.Line, func(part *policy.Program) bool { return slices.Equal(part.Argv, argv) })
+		if !expands(argv[0]) && (i < 0 || rules.Decide(policy.Action{Op: policy.Exec, Program: prog.Line[i]}).Decision != policy.Allow) {
+			c.parts = append(c.parts, pattern(argv))
+		}
+	}
+	return c
+}
+
+func (c *Cover) name(paths ...string) {
+	for _, path := range paths {
+		c.names = append(c.names, program.RealPath(path))
+	}
+}
+
+// pattern matches each argv that a command's words may become.
+func pattern(words []string) *regexp.Regexp {
+	text := "(?s)^"
+	for _, word := range words {
+		if expands(word) {
+			text += `(\x00.*)?`
+		} else {
+			text += `\x00` + regexp.QuoteMeta(strings.ToValidUTF8(word, "\uFFFD"))
+		}
+	}
+	compiled, err := regexp.Compile(text + "$")
+	if err != nil {
+		return regexp.MustCompile(`^$`) // too large; it asks for itself
+	}
+	return compiled
+}
+
+// Exec returns the cover of the next program, on which the verdict is v, and
+// whether that answers an ask.
+func (c *Cover) Exec(rules *policy.Policy, next *policy.Program, v policy.Verdict) (_ *Cover, approved bool) {
+	if c == nil || v.Decision == policy.Deny ||
+		slices.ContainsFunc(rules.Tampered(next), func(setting string) bool { return !slices.Contains(c.settings, setting) }) {
+		return nil, false
+	}
+	argv := "\x00" + strings.Join(next.Argv, "\x00")
+	named := slices.ContainsFunc(c.parts, func(part *regexp.Regexp) bool { return part.MatchString(argv) })
+	written := slices.ContainsFunc(next.Layers(), func(layer *policy.Program) bool {
+		return !rules.Trusts(layer) && !slices.Contains(c.names, layer.Path) && !c.Grant.binds(layer.Path)
+	})
+	heir := *c
+	switch {
+	case written:
+		return nil, false
+	case named && v.Decision == policy.Ask && v.Tier <= c.Grant.Tier && c.suffices(v) && (c.Grant.Forced || !needsForce(v)):
+		if _, isShell := next.PlainLine(); isShell {
+			own := NewCover(rules, next, c.Grant)
+			heir.names = slices.Concat(c.names, own.names)
+		} else {
+			heir.full, heir.names = true, program.Operands(next)
+		}
+		return &heir, true
+	case c.full:
+		return c, v.Decision == policy.Ask && v.Covered && !needsForce(v)
+	case len(next.Line) > 0: // a wrapper, on the way to a named command
+		heir.names = nil
+		return &heir, false
+	}
+	return nil, false
+}
+
+func (c *Cover) suffices(v policy.Verdict) bool {
+	return (c.Grant.Forced || !v.Force) && (c.Grant.ByAdmin || !v.Admin)
+}
+
+// Act reports whether the cover answers an ask about something other than an exec.
+func (c *Cover) Act(path string, v policy.Verdict) bool {
+	return c != nil && (c.full && v.Covered || v.Rule != NoSnapshotRule && slices.Contains(c.names, Stem(path)) && c.suffices(v))
+}
+
+// NoSnapshotRule is the id under which a change asks whose earlier state cannot be kept.
+const NoSnapshotRule = "no-snapshot"

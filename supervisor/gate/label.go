@@ -1,0 +1,99 @@
+package gate
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"guard/supervisor/approval"
+)
+
+// label is what the agent has said of a tool call that it is about to make. It
+// goes into records and questions, and decides nothing.
+type label struct {
+	tool, call string
+	// A call is known by its shell line, or by the file that the agent opens for it.
+	line, path string
+	// claimed is when that was first seen.
+	claimed time.Time
+	refusal string
+}
+
+// labels holds the latest ones.
+type labels struct {
+	any  atomic.Bool
+	mu   sync.Mutex
+	list []*label
+}
+
+const maxLabels = 64
+
+// Announce notes a tool call that is about to be made: one that runs line, or
+// one that opens the real path.
+func (g *Gate) Announce(tool, call, line, path string) {
+	const longest = 128
+	l := &label{tool: tool[:min(len(tool), longest)], call: call[:min(len(call), longest)], line: line, path: path}
+	g.labels.mu.Lock()
+	defer g.labels.mu.Unlock()
+	g.labels.list = append(g.labels.list[max(0, len(g.labels.list)-maxLabels+1):], l)
+	g.labels.any.Store(true)
+}
+
+// Refusal returns the line of the last refusal during an announced tool call.
+func (g *Gate) Refusal(call string) string {
+	return g.labels.find(func(l *label) bool { return l.call == call }, func(*label) {}).refusal
+}
+
+// find returns the latest label that matches, after a change to it.
+func (ls *labels) find(matches func(*label) bool, change func(*label)) label {
+	if !ls.any.Load() {
+		return label{}
+	}
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for _, l := range slices.Backward(ls.list) {
+		if matches(l) {
+			change(l)
+			return *l
+		}
+	}
+	return label{}
+}
+
+func claim(l *label) { l.claimed = time.Now() }
+
+// labelCommand gives a new command the label of its line.
+func (g *Gate) labelCommand(c *command, line string) {
+	if c == nil || c.label.Load() != nil {
+		return
+	}
+	if l := g.labels.find(func(l *label) bool { return l.line == line && line != "" && l.claimed.IsZero() }, claim); l.call != "" {
+		c.label.Store(&l)
+	}
+}
+
+// labelOf returns the label of an act of p on a path.
+func (g *Gate) labelOf(p *process, path string) label {
+	if c := p.command.Load(); c != nil {
+		if l := c.label.Load(); l != nil {
+			return *l
+		}
+		return label{}
+	}
+	if path == "" || !g.labels.any.Load() {
+		return label{}
+	}
+	path = approval.Stem(path)
+	l := g.labels.find(func(l *label) bool {
+		return l.path == path && (l.claimed.IsZero() || time.Since(l.claimed) < spellPause)
+	}, claim)
+	if l.call != "" {
+		g.spellOf(p, &l)
+	}
+	return l
+}
+
+func (g *Gate) noteRefusal(call, line string) {
+	g.labels.find(func(l *label) bool { return l.call == call }, func(l *label) { l.refusal = line })
+}
