@@ -28,7 +28,7 @@ func (p *Policy) Trusts(prog *Program) bool { return p.trusts(prog, prog.Path) }
 
 // namesHelper lists the variables by which a tool that reaches a server is told
 // to run another program.
-var namesHelper = []string{"GIT_SSH", "GIT_SSH_COMMAND", "GIT_PROXY_COMMAND", "GIT_EXEC_PATH", "SSH_ASKPASS", "RSYNC_RSH"}
+var namesHelper = []string{"GIT_SSH", "GIT_SSH_COMMAND", "GIT_PROXY_COMMAND", "SSH_ASKPASS", "RSYNC_RSH"}
 
 // Tampered returns the settings by which the tree makes a program load or run
 // other code.
@@ -47,8 +47,8 @@ func (p *Policy) planted(entry string, names []string) bool {
 }
 
 // AllowsItself reports whether a shell would be allowed but for the commands in
-// its Line.
-func (p *Policy) AllowsItself(prog *Program) bool {
-	t := p.tallyExec(prog, p.ownRisks(prog, prog.Line), false)
+// its line.
+func (p *Policy) AllowsItself(prog *Program, line []*Program) bool {
+	t := p.tallyExec(prog, p.ownRisks(prog, line), false)
 	return !t.refuses()
 }

@@ -50,7 +50,7 @@ func (b *box) guard(args ...string) result {
 
 // waiting starts lines under --ask wait.
 func (b *box) waiting(lines string) *exec.Cmd {
-	return b.start(b.Command(b.Under(b.mode, append(b.flags, "--ask", "wait"), b.script(lines)...)...))
+	return b.start(b.Command(b.Under(b.mode, append([]string{"--ask", "wait", "--ask-timeout", "1m"}, b.flags...), b.script(lines)...)...))
 }
 
 // withRemote gives the workspace a repository to push to, outside it.
@@ -89,12 +89,14 @@ func TestRefusalLeavesARequest(t *testing.T) {
 func TestWaitHoldsOnlyTheCaller(t *testing.T) {
 	const beside = "(until [ -e go ]; do sleep .01; done; touch beside) & "
 	for _, answer := range []string{"approve", "deny"} {
-		for name, line := range map[string]string{"exec": beside + "git push -q && echo done", "open": beside + "cat .env && echo done", "vfork": `python3 -c 'import subprocess as s, threading as t
-t.Timer(.2, lambda: open("beside", "w")).start(); s.run(["git", "push", "-q"], check=True); print("done")'`} {
+		for name, line := range map[string]string{"exec": beside + "git push -q && echo done", "open": beside + "cat .env && echo done", "vfork": "python3 spawn.py"} {
 			t.Run(answer+"/"+name, func(t *testing.T) {
 				each(t, backends, func(b *box) {
 					b.withRemote()
 					b.write("proj/.env", "TOKEN=1\n")
+					b.write("proj/spawn.py", `import subprocess as s, threading as t
+t.Thread(target=lambda: s.run(["bash", "-c", "`+beside+`wait"])).start()
+s.run(["git", "push", "-q"], check=True); print("done")`)
 					cmd := b.waiting(line)
 					asked := b.request()
 					b.write("proj/go", "")
@@ -181,11 +183,13 @@ func TestApprovedPathIsJustThat(t *testing.T) {
 // none to the next.
 func TestApprovedMoveIsJudgedBeneath(t *testing.T) {
 	each(t, backends[:2], func(b *box) {
-		b.setUp("mkdir -p d/z; touch d/.env d/z/private")
-		b.policy(`{id: private, action: deny, match: {paths: "${WORKSPACE}/d/z/private"}}`)
-		cmd := b.waiting("mv d e")
-		b.outside("guard", "approve", b.request().ID)
-		if b.refusedBy(b.wait(cmd), "private"); b.exists("proj/e") {
+		b.setUp("mkdir -p d/z; touch d/asks d/z/private")
+		b.policy(`{id: private, action: deny, match: {paths: "${WORKSPACE}/d/z/private"}}`, `{id: asks, action: ask, match: {paths: "${WORKSPACE}/d/asks"}}`)
+		for range 2 { // its read, then its removal
+			b.refusedBy(b.sh("mv d e"), "asks")
+			b.outside("guard", "approve", b.request().ID)
+		}
+		if b.refusedBy(b.sh("mv d e"), "private"); b.exists("proj/e") {
 			b.Error("it moved")
 		}
 	})
@@ -304,7 +308,7 @@ func TestGrantForAPart(t *testing.T) {
 		b.outside("guard", "approve", "--command", "git push -q", "--ttl", "10 minutes", "--uses", "1")
 		results, _ := b.converse([]harness.ToolUse{harness.Bash("echo one && git push -q && echo two"), harness.Bash("echo three && git push -q")})
 		if !b.pushed() || results[0].Text != "one\ntwo" || !strings.Contains(results[1].Text, "guard approve "+b.request().ID) || strings.Contains(results[1].Text, "three\n") {
-			b.Errorf("%+v", results)
+			b.Errorf("%+v\n%s", results, b.outside("guard", "requests"))
 		}
 	})
 }
@@ -331,10 +335,10 @@ git push -q`
 // TestOneAnswerForAHost answers after the resolver would have given up.
 func TestOneAnswerForAHost(t *testing.T) {
 	each(t, backends[:2], func(b *box) {
-		b.write("world/resolv.conf", "nameserver "+harness.NameServer+"\noptions timeout:1 attempts:1\n")
+		b.write("world/resolv.conf", "nameserver "+harness.NameServer+"\noptions timeout:1\n")
 		cmd := b.start(b.Online(b.Under(b.mode, []string{"--ask", "wait"}, b.script(curl+"https://"+harness.Allowed+"/")...)...))
 		asked := b.request()
-		time.Sleep(1500 * time.Millisecond)
+		time.Sleep(2500 * time.Millisecond)
 		b.outside("guard", "approve", asked.ID)
 		if b.clean(b.wait(cmd), hello+harness.Allowed+"\n"); asked.Host != harness.Allowed || len(b.log("--event", "request")) != 1 {
 			b.Errorf("%+v", asked)

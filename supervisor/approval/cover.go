@@ -38,8 +38,8 @@ func NewCover(rules *policy.Policy, prog *policy.Program, g *Grant) *Cover {
 		c.names = program.Operands(prog)
 	}
 	for _, argv := range reading.Commands {
-		i := slices.IndexFunc(prog.Line, func(part *policy.Program) bool { return slices.Equal(part.Argv, argv) })
-		if !expands(argv[0]) && (i < 0 || rules.Decide(policy.Action{Op: policy.Exec, Program: prog.Line[i]}).Decision != policy.Allow) {
+		i := slices.IndexFunc(reading.Parts, func(part *policy.Program) bool { return slices.Equal(part.Argv, argv) })
+		if !expands(argv[0]) && (i < 0 || rules.Decide(policy.Action{Op: policy.Exec, Program: reading.Parts[i]}).Decision != policy.Allow) {
 			c.parts = append(c.parts, pattern(argv))
 		}
 	}
@@ -95,7 +95,7 @@ func (c *Cover) Exec(rules *policy.Policy, next *policy.Program, v policy.Verdic
 		return &heir, true
 	case c.full:
 		return c, v.Decision == policy.Ask && v.Covered && !needsForce(v)
-	case len(next.Line) > 0: // a wrapper, on the way to a named command
+	case len(rules.Commands(next)) > 0: // a wrapper, on the way to a named command
 		heir.names = nil
 		return &heir, false
 	}

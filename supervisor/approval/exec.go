@@ -24,8 +24,8 @@ func ForExec(rules *policy.Policy, prog *policy.Program, v policy.Verdict) (*Req
 	}
 	// The tier is the whole line's, but `rm -rf build && git push` asks only for the push.
 	r.Force = v.Force
-	separable := rules.AllowsItself(prog) && len(reading.Dirs) == 1
-	for _, part := range prog.Line {
+	separable := rules.AllowsItself(prog, reading.Parts) && len(reading.Dirs) == 1
+	for _, part := range reading.Parts {
 		asked := rules.Decide(policy.Action{Op: policy.Exec, Program: part})
 		if asked.Decision != policy.Ask || asked.Quiet || asked.WholeLine {
 			continue

@@ -67,7 +67,7 @@ func sources(argv []string) (words []string) {
 // and of each of its programs that the tree could have written.
 func (c *Command) bindFiles(rules *policy.Policy, prog *policy.Program, reading *program.Reading) error {
 	files := fileSet{}
-	for _, p := range append([]*policy.Program{prog}, prog.Line...) {
+	for _, p := range append([]*policy.Program{prog}, reading.Parts...) {
 		for _, layer := range p.Layers() {
 			if !rules.Trusts(layer) {
 				files.add(layer.Path, false)

@@ -66,24 +66,28 @@ func (c *client) Permit(r network.Request, quiet bool) error {
 	return errors.New("guard: " + refused.Error())
 }
 
-// upstream is how long a look-up gets to finish before its resolver runs on.
-const upstream = 300 * time.Millisecond
-
-// put asks. A resolver gives up after a few seconds, so its thread is stopped
-// meanwhile, and finds the reply waiting.
+// put asks.
 func (c *client) put(r *refusal, lookup bool) bool {
 	ctx, cancel := untilSignalled(cmp.Or(c.tree.find(c.process.pid), c.thread))
 	defer cancel()
 	if lookup && r.question.holds() && c.process.paused.CompareAndSwap(false, true) {
-		resume := c.config.Pause(c.thread.tid)
-		defer func() {
-			time.AfterFunc(upstream, func() {
-				resume()
-				c.process.paused.Store(false)
-			})
-		}()
+		go c.stall(ctx.Done())
 	}
 	return r.put(ctx)
+}
+
+// stall stops a resolver's thread until a question is over, since it would give
+// up within seconds. It must be waiting by then, and later find the reply there.
+func (c *client) stall(over <-chan struct{}) {
+	const settling, upstream = 100 * time.Millisecond, 300 * time.Millisecond
+	defer c.process.paused.Store(false)
+	select {
+	case <-over:
+	case <-time.After(settling):
+		defer c.config.Pause(c.thread.tid)()
+		<-over
+		time.Sleep(upstream)
+	}
 }
 
 func (c *client) show(line string) {

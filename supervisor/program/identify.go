@@ -54,7 +54,7 @@ func NewIdentifier() *Identifier {
 // Identify returns the program of an exec, with all that p needs to judge it.
 func (id *Identifier) Identify(p *policy.Policy, e Exec) *policy.Program {
 	prog := id.identify(p, e)
-	prog.Line = id.line(p, prog, false)
+	prog.Line = id.line(p, prog, p.Parts(prog), false)
 	return prog
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"guard/policy"
+	"guard/policy/tier"
 )
 
 // maxParts bounds the work on one line. The commands past it are still judged
@@ -20,10 +21,10 @@ var builtins = strings.Fields(`. : alias bg bind break builtin caller cd command
 // line identifies the commands that a shell or wrapper would start. It leaves
 // out those of which too little is known yet, since each is judged again as it
 // runs. With suppose set, a program that is not installed is taken to be.
-func (id *Identifier) line(p *policy.Policy, prog *policy.Program, suppose bool) (parts []*policy.Program) {
+func (id *Identifier) line(p *policy.Policy, prog *policy.Program, commands []tier.Command, suppose bool) (parts []*policy.Program) {
 	home, _ := LookupEnv(prog.Env, "HOME")
 	moved := false
-	for _, command := range p.Parts(prog) {
+	for _, command := range commands {
 		argv, known := command.Argv, true
 		if !command.Literal {
 			argv, known = expandHome(argv, home)

@@ -14,6 +14,8 @@ type Reading struct {
 	// Commands holds each simple command that would run here, a wrapper before
 	// what it wraps. Expansions are left as written.
 	Commands [][]string
+	// Parts holds those of them that can be identified, as Program.Line would.
+	Parts []*policy.Program
 	// Inputs and Outputs are the files that its line redirects.
 	Inputs, Outputs []string
 	// Env is its environment, with the line's own settings first.
@@ -29,7 +31,11 @@ func Read(p *policy.Policy, prog *policy.Program) Reading {
 	if !isShell {
 		r.Commands = [][]string{prog.Argv}
 	}
-	for _, part := range p.Commands(prog) {
+	commands := p.Commands(prog)
+	if r.Parts = prog.Line; r.Parts == nil {
+		r.Parts = NewIdentifier().line(p, prog, commands, false)
+	}
+	for _, part := range commands {
 		r.Commands = append(r.Commands, part.Argv)
 	}
 	script, _ := shell.Parse(line)

@@ -90,6 +90,6 @@ func (id *Identifier) Suppose(p *policy.Policy, argv []string, at Place) *policy
 	e, _ := id.find(argv, at.Env, at.Cwd)
 	e.Parent = at.By
 	prog := id.identify(p, e)
-	prog.Line = id.line(p, prog, true)
+	prog.Line = id.line(p, prog, p.Parts(prog), true)
 	return prog
 }
