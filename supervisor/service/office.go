@@ -25,7 +25,11 @@ func OpenOffice() (*Office, error) {
 		return nil, ErrInside
 	}
 	stateDir, err := config.StateDir()
-	return &Office{approval.OpenDir(stateDir)}, err
+	if err != nil {
+		return nil, err
+	}
+	settings, err := config.LoadSettings()
+	return &Office{openStore(stateDir, &settings)}, err
 }
 
 // InAdvance returns the request that a line would make in the current directory.

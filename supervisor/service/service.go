@@ -63,7 +63,7 @@ func Local(c *config.Config, desk *approval.Desk, record func(audit.Record) erro
 // NewDesk returns the desk of a session, in the mode Deny. Without a log it can
 // only look for grants.
 func NewDesk(c *config.Config, log *logbook.Log) *approval.Desk {
-	desk := &approval.Desk{Store: approval.OpenDir(c.StateDir), Mode: approval.Deny, User: c.User, Workspace: c.Workspace}
+	desk := &approval.Desk{Store: openStore(c.StateDir, &c.Settings), Mode: approval.Deny, User: c.User, Workspace: c.Workspace}
 	if log != nil {
 		desk.Log, desk.Session = log.Writer, log.Session.ID
 	}
