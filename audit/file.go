@@ -19,6 +19,8 @@ var errDeleted = errors.New("the file was deleted")
 const (
 	mostSpare  = 128 << 10
 	leastSpare = 8 << 10
+	// A file that is within its first block needs none, which keeps a short session quick.
+	firstBlock = 4096
 )
 
 // logFile appends whole writes to a file.
@@ -106,11 +108,7 @@ func openLogFile(path string, lock int16) (*logFile, error) {
 	}
 	// A file system without locks costs only that distinction.
 	_ = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: lock})
-	f := &logFile{File: file, spare: mostSpare}
-	for size := sizeOf(file); f.makeRoom(size) != nil && f.spare > leastSpare; {
-		f.spare /= 2
-	}
-	return f, nil
+	return &logFile{File: file, spare: mostSpare}, nil
 }
 
 // hasWriter reports whether a process has a file open for its log.
@@ -121,14 +119,18 @@ func hasWriter(f *os.File) bool {
 
 // makeRoom sees to it that the file can grow to size and still have its spare.
 func (f *logFile) makeRoom(size int64) error {
-	if size = max(size, f.wanted); f.spare == 0 || size+f.spare <= f.allocated {
+	if size = max(size, f.wanted); f.spare == 0 || size < firstBlock || size+f.spare <= f.allocated {
 		return nil
 	}
-	end := size + 2*f.spare
-	switch err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, f.allocated, end-f.allocated); err {
+	from, end := max(f.allocated, sizeOf(f.File)), size+2*f.spare
+	switch err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, from, end-from); err {
 	case nil:
 		f.allocated, f.wanted = end, 0
 	case unix.ENOSPC, unix.EDQUOT:
+		if f.allocated == 0 && f.spare > leastSpare {
+			f.spare /= 2
+			return f.makeRoom(size)
+		}
 		f.wanted = size
 		return err
 	case unix.EINTR:
@@ -142,7 +144,11 @@ func (f *logFile) makeRoom(size int64) error {
 func (f *logFile) cramped() bool { return f.wanted > 0 && f.makeRoom(0) != nil }
 
 // giveBack frees the spare space.
-func (f *logFile) giveBack() { _ = f.Truncate(sizeOf(f.File)) }
+func (f *logFile) giveBack() {
+	if f.allocated > 0 {
+		_ = f.Truncate(sizeOf(f.File))
+	}
+}
 
 // appendLines writes all of lines or none.
 func (f *logFile) appendLines(lines []byte) error {

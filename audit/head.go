@@ -58,7 +58,7 @@ func readHead(f *os.File, proves func(body []byte, proof string) bool) (t tip, r
 	if _, err := fmt.Fscanf(rest, tipLayout, &version, &t.size, &t.seq, &hash, &t.sig); err != nil || !proves(body, string(proof)) {
 		return tip{}, nil, errNoHead
 	}
-	t.hash, _ = parseDigest(hash)
+	t.hash = parseDigest(hash)
 	return t, rest, nil
 }
 

@@ -200,8 +200,8 @@ func (r *reader) result(id ProgramID) *Result {
 // readLives matches exits with execs. Errors are left for the other scanner to report.
 func (r *reader) readLives() {
 	var d diskLine
-	for line := range r.ahead.lines() {
-		if event, ok := r.eventOf(line); ok && Event(event) != Exec && Event(event) != Exit || line == nil || d.decode(line) != nil {
+	for line, err := range r.ahead.lines() {
+		if event, ok := r.eventOf(line); ok && Event(event) != Exec && Event(event) != Exit || err != nil || d.decode(line) != nil {
 			continue
 		}
 		switch d.Event {

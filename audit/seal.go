@@ -41,9 +41,11 @@ type digest [sha256.Size]byte
 
 func (d digest) String() string { return base64Text.EncodeToString(d[:]) }
 
-func parseDigest(text string) (d digest, ok bool) {
-	raw, err := base64Text.DecodeString(text)
-	return d, copy(d[:], raw) == len(d) && err == nil
+// parseDigest takes text that a proof covers, and so is well formed.
+func parseDigest(text string) (d digest) {
+	raw, _ := base64Text.DecodeString(text)
+	copy(d[:], raw)
+	return d
 }
 
 // chain is what the lines so far hand on to the next.

@@ -175,7 +175,7 @@ func (s *store) rotate(now time.Time) {
 		file, err = s.openPart(s.part)
 	}
 	if err == nil {
-		if err = file.makeRoom(0); err != nil {
+		if err = file.makeRoom(firstBlock); err != nil {
 			_, _ = os.Remove(file.Name()), file.Close()
 		}
 	}

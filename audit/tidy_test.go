@@ -212,7 +212,7 @@ func TestTidyAndVerifyBesideWriters(t *testing.T) {
 
 func TestTidyIsDueOnceInAWhile(t *testing.T) {
 	dir, st := t.TempDir(), DefaultStorage()
-	if st.TidyDue(dir) || st.TidyDue(dir) {
+	if first, second := st.TidyDue(dir), st.TidyDue(dir); first || second {
 		t.Error("due at once")
 	}
 	then := time.Now().Add(-2 * time.Hour)

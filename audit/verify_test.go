@@ -224,7 +224,7 @@ func TestMissingSessions(t *testing.T) {
 			lines := linesOf(t, ledger)[:5]
 			_, hash, sig := splitSeal([]byte(strings.TrimSpace(lines[4])))
 			end := tip{int64(len(strings.Join(lines, ""))), chain{seq: 4, sig: string(sig)}}
-			end.hash, _ = parseDigest(string(hash))
+			end.hash = parseDigest(string(hash))
 			lines[0] = fmt.Sprintf("%-511s\n", string(end.encode())+proofField+end.sig+sealEnd)
 			setLines(t, ledger, lines)
 		},

@@ -221,9 +221,8 @@ func (w *Writer) Close(exitCode int, s Summary) error {
 	if w.timer != nil {
 		w.timer.Stop()
 	}
-	// What is held goes first, so that the end is the last line. There is no
-	// later chance to restore a file that only this write finds deleted.
-	if w.closing = true; w.flush() != nil {
+	// A gap record goes first, so that the end is the last line.
+	if w.closing = true; w.lost > 0 || w.failure != nil {
 		_ = w.flush()
 	}
 	err := w.inTurn(func() error {
@@ -237,7 +236,11 @@ func (w *Writer) Close(exitCode int, s Summary) error {
 			o.AddInt("exit_code", exitCode)
 			o.summary(*totals)
 		}))
-		return w.store.append(w.pending)
+		err := w.store.append(w.pending)
+		if errors.Is(err, errDeleted) {
+			err = w.store.append(w.pending) // which puts the file back
+		}
+		return err
 	})
 	if file := w.store.file; file != nil {
 		if !w.shared {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -164,12 +163,11 @@ type verifiedJSON struct {
 }
 
 func printVerifiedJSON(out *page, v *audit.Verification) {
-	lines := json.NewEncoder(out)
 	add := func(line verifiedJSON, p *audit.Problem) {
 		if line.Key = v.Key; p != nil {
-			line.Verdict, line.File, line.Line, line.Reason = audit.Altered, audit.Text(p.File), p.Line, audit.Text(audit.Printable(p.What))
+			line.Verdict, line.File, line.Line, line.Reason = audit.Altered, audit.Text(p.File), p.Line, audit.Text(p.What)
 		}
-		_ = lines.Encode(line) // finish reports a failed write
+		_ = out.json.Value(line) // finish reports a failed write
 	}
 	if v.HasLedger || v.Ledger != nil {
 		add(verifiedJSON{Subject: "ledger", Verdict: audit.Intact}, v.Ledger)
