@@ -12,7 +12,8 @@ const masked = "***"
 
 // Secrets are found in two passes, each linear. One knows their look in any
 // text (masktext.go). The other knows their place in a command, such as after
-// --password, and follows the shell's quoting to find it (maskwords.go).
+// --password, and follows the shell's quoting to find it (maskwords.go), with
+// the flags of particular programs (masktools.go).
 
 // span is the bytes [start, end) of some text.
 type span struct{ start, end int }
@@ -120,22 +121,42 @@ func secretAt(text string, start, end int) []span {
 // isSecretName reports whether a variable, flag, header or key of this name
 // holds a secret. The end decides: TOKEN_FILE and --password-stdin do not.
 func isSecretName(name string) bool {
-	for _, end := range []string{
+	name = withoutVariant(name)
+	for _, end := range [...]string{
 		"password", "passwd", "passphrase", "secret", "token", "authorization", "cookie",
-		"apikey", "accesskey", "accountkey", "secretkey", "privatekey", "secretkeybase", "sshpass", "mysqlpwd",
+		"apikey", "apikeys", "accesskey", "accountkey", "secretkey", "privatekey", "secretkeybase", "authkey", "appkey", "applicationkey",
+		"encryptionkey", "masterkey", "licensekey", "subscriptionkey", "functionskey", "secretstring", "vaultsecretid",
+		"sshpass", "dbpass", "storepass", "keypass", "requirepass", "masterauth", "mysqlpwd", "oauthsignature", "accesssignature",
 	} {
 		if _, ok := cutName(name, end); ok {
 			return true
 		}
 	}
 	// These are also the ends of ordinary words: bypass, oauth.
-	for _, end := range []string{"pass", "auth"} {
+	for _, end := range [...]string{"pass", "auth", "pwd", "pw", "psk", "otp", "jwt"} {
 		if rest, ok := cutName(name, end); ok && (rest == "" || !isAlphanumeric(rest[len(rest)-1])) {
-			return name != "PASS" // a test script's counter
+			return name != "PASS" && name != "PWD" // a test script's counter, and the directory
 		}
+	}
+	if strings.HasSuffix(name, "_PAT") || strings.HasSuffix(name, "_CREDENTIALS") {
+		return name != "GOOGLE_APPLICATION_CREDENTIALS" // a file's name
 	}
 	rest, ok := strings.CutSuffix(name, "_KEY")
 	return ok && !slices.Contains([]string{"PUBLIC", "SORT", "CACHE", "PRIMARY", "PARTITION"}, rest[strings.LastIndexByte(rest, '_')+1:])
+}
+
+// withoutVariant makes API_TOKEN of API_TOKEN_PROD and API_TOKEN_2.
+func withoutVariant(name string) string {
+	for name != "" && name[len(name)-1] <= '9' {
+		name = name[:len(name)-1]
+	}
+	if last := strings.LastIndexByte(name, '_'); last >= 0 {
+		switch name[last+1:] {
+		case "", "PROD", "PRODUCTION", "STAGING", "DEV", "TEST", "LIVE", "OLD", "NEW", "B", "BASE": // and B64, BASE64
+			return name[:last]
+		}
+	}
+	return name
 }
 
 // cutName removes a lower-case end from a name, whatever its case and dashes.

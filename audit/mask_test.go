@@ -59,6 +59,50 @@ var secretLines = []string{
 	`curl -H 'Authorization: «AWS4-HMAC-SHA256 Credential=a/b, Signature=0a»' x`,
 	`mysql -e "create user a identified by '«pw»'"`,
 	`psql -c "ALTER USER app WITH PASSWORD '«pw»'"`,
+	`curl -b '«session=a; b=c»' -E cert.pem:«pw» -fsSLualice:«pw» --proxy-user=a:«pw» -x a:«pw»@proxy:3128 b:«pw»@example.org/x`,
+	`curl -H 'X-Auth-Key: «a»' -H 'Ocp-Apim-Subscription-Key: «a»' -H 'DD-APPLICATION-KEY: «a»' -H 'token: «a»' -H 'Secret: «a»' x`,
+	`curl -H 'Authorization: OAuth2 «abc»' -H 'X-Custom: Bearer «abc123»' x`,
+	`curl --json '{"pwd":"«pw»","password":«1234»,"page":1}' -d '<password>«pw»</password>' x`,
+	`curl https://hooks.slack.com/services/«T0/B0/abc» https://discord.com/api/webhooks/«1/abc» https://a.webhook.office.com/«b/c»`,
+	`curl https://api.telegram.org/bot«1:abc/sendMessage»`,
+	`curl 'https://x/?code=«0123456789abcdef»&user[password]=«pw»&appid=«a»&next=y%3Ftoken%3D«abc»&X-Amz-Credential=«a»'`,
+	`http -a alice:«pw» x`,
+	`git clone https://u:«a/b+c»@example.org/r`,
+	`git config --global github.token «abc»`,
+	`poetry config pypi-token.pypi «abc»`,
+	`sqlplus scott/«pw»@db`,
+	`java -jar x jdbc:oracle:thin:scott/«pw»@db:1521`,
+	`migrate -database 'root:«pw»@tcp(localhost:3306)/db'`,
+	`sqlcmd 'Server=a;Uid=b;Pwd=«pw»;SharedAccessSignature=«a»'`,
+	`az keyvault secret set --name a --value «abc»`,
+	`aws secretsmanager put-secret-value --secret-id a --secret-string «abc»`,
+	`aws ssm put-parameter --name a --value «abc»`,
+	`gh secret set NAME --body «abc»`,
+	`kubectl create secret generic s --from-literal=a=«b» --from-literal c=«d»`,
+	`vault login -no-print «abc»`,
+	`cargo login «abc»`,
+	`dotnet nuget push a -k «abc»`,
+	`openssl enc -k «pw» -K «0a» -in a`,
+	`openssl passwd -6 «pw»`,
+	`keytool -srcstorepass «pw» -keypass «pw»`,
+	`ssh-keygen -t ed25519 -N «pw» -f key`,
+	`htpasswd -bc file user «pw»`,
+	`smbclient -U user%«pw» //h/s`,
+	`lftp -u user,«pw» host`,
+	`ipmitool -U a -P «pw»`,
+	`unrar x -p«pw» a.rar`,
+	`mysql -u vault -p«pw»`,
+	`mysqladmin password «pw»`,
+	`mysql -e "ALTER USER a IDENTIFIED WITH mysql_native_password BY '«pw»'"`,
+	`psql -c "CREATE ROLE a SUPERUSER PASSWORD '«pw»'"`,
+	`redis-cli AUTH «pw»`,
+	`rabbitmqctl add_user a «pw»`,
+	`run --requirepass «a» --authkey «a» --otp «1» --license-key «a» --encryption-key=«a» --pw «a» --crypt-password2 «a»`,
+	`env DB_PWD=«a» GH_PAT=«a» JWT=«a» DBPASS=«a» GOOGLE_CREDENTIALS=«a» SECRET_KEY_2=«a» API_TOKEN_PROD=«a» TLS_KEY_B64=«a» make`,
+	`echo 'machine h login u password «pw»' 'aws_secret_access_key = «abc»' 'token: «abc»'`,
+	`python3 -c 'get(u, auth=("a", "«pw»"))'`,
+	`ruby -e 'x(:password => "«pw»")'`,
+	`echo «SG.` + random36 + `.` + random36 + `» «ya29.` + random36 + `» «hvs.` + random36 + `» «GOCSPX-` + random36 + `»`,
 	`echo «ghp_` + random36 + `» «sk-ant-api03-` + random36 + `» «AKIA` + `ABCDEFGHIJKLMNOP»`,
 	`echo «eyJ` + random36 + `.eyJzdWIi.c2ln-_»`,
 	`echo '` + pemBegin + "«\nb3BlbnNz\naC1rZXk=\n»-----END OPENSSH PRIVATE KEY-----'",
@@ -92,6 +136,14 @@ var ordinaryLines = []string{
 	`python3 -c 'token = lexer.next(); assert token == "a"'`,
 	`cargo test auth_token::parses`,
 	`kubectl get secret db-password -o yaml`,
+	`kubectl create configmap c --from-literal=a=b`,
+	`docker pull alpine:3@sha256:0a`,
+	`curl http://localhost:4873/@scope/pkg 'https://x/?code=US' -H From:a -d to=a@b.c`,
+	`openssl req -key a.key -keyout b.key`,
+	`vault login -method=oidc role=dev`,
+	`git config user.name a`,
+	`git commit -m 'Use the Bearer scheme'`,
+	`env OLDPWD=/a GOOGLE_APPLICATION_CREDENTIALS=/a.json KEY_2=a make`,
 }
 
 func expand(marked string) (line, want string) {
@@ -151,6 +203,11 @@ func TestMaskLine(t *testing.T) {
 		`x=$(curl -u a:«pw» y)`,
 		"cat > c.yaml <<EOF\n# it's secret\npassword: «pw»\napi_key: «abc»\nEOF\nmysql -p«pw»",
 		"cat > k <<EOF\n" + pemBegin + "«\nb3BlbnNz\n»-----END OPENSSH PRIVATE KEY-----\nEOF",
+		`echo '«root:pw»' | chpasswd; echo kept | cat; echo «pw» | sudo -S ls`,
+		`printf '%s\n' «abc» | docker login -u a --password-stdin; gh auth login --with-token <<< «abc»`,
+		`echo "$TOKEN" | docker login --password-stdin; echo kept || sudo -S ls; echo kept | sudo tee f`,
+		`PASSWORD=$'«pw»' run`,
+		"cat > c.ini <<EOF\n  token: «abc»\npassword = «pw»\nEOF",
 		// What is masked must not be a place to hide a command.
 		"echo " + pemBegin + "\nrm -rf /",
 		"echo " + pemBegin + "«\n" + random36 + "»\nrm -rf /",
@@ -162,13 +219,31 @@ func TestMaskLine(t *testing.T) {
 	}
 }
 
+func TestMaskOtherFields(t *testing.T) {
+	for _, marked := range []string{
+		"/tmp/data.zip?token=«abc»&page=2", "https://u:«pw»@example.org/r", "/a/node_modules/@scope/b",
+		"/a/token=b/c", "/a/?token=«b»/.git/hooks/pre-commit",
+	} {
+		if path, want := expand(marked); MaskPath(path) != want {
+			t.Errorf("got %s, want %s", MaskPath(path), want)
+		}
+	}
+	if reason, want := expand(`it's broken: Get "https://u:«pw»@x/?key=«abc»": refused`); MaskText(reason) != want {
+		t.Errorf("got %s", MaskText(reason))
+	}
+	labels := map[string]string{"api_token": "a b", "repo": "https://u:pw@x", "task": "review"}
+	if got := MaskLabels(labels); got["api_token"] != masked || got["repo"] != "https://u:***@x" || got["task"] != "review" || labels["api_token"] != "a b" {
+		t.Errorf("got %v", got)
+	}
+}
+
 func FuzzMask(f *testing.F) {
 	for _, marked := range slices.Concat(secretLines, ordinaryLines) {
 		line, _ := expand(marked)
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		for _, got := range []string{MaskLine(line), Mask([]string{line})[0], strings.Join(Mask(strings.Split(line, " ")), " ")} {
+		for _, got := range []string{MaskLine(line), MaskPath(line), Mask([]string{line})[0], strings.Join(Mask(strings.Split(line, " ")), " ")} {
 			rest := line
 			for kept := range strings.SplitSeq(got, "*") {
 				var found bool
@@ -196,6 +271,7 @@ func BenchmarkMaskHostile(b *testing.B) {
 	for _, unit := range []string{
 		"a", "a ", `'`, `"'a `, `\`, "a://", "a://a:", "token=", `token="`, "token=$(", "x-token:", "Cookie: ", "--token a ",
 		"-----BEGIN ", pemBegin, "sk-", "eyJ.", "a=", "-_", `password '`, `token'''`, "token=${",
+		"a://a:b/", "@tcp(", "oracle:thin:", "Bearer ", "<token>", "auth=(", "token%3D", "SG.", "?code=", "echo a ", "a '", "token = a ", "token: ",
 	} {
 		argv := []string{"sh", "-c", strings.Repeat(unit, 2<<20/len(unit))}
 		b.Run(unit, func(b *testing.B) {

@@ -1,6 +1,9 @@
 package audit
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	quotes = `"'`
@@ -25,10 +28,19 @@ func secretsInText(text string) (secrets []span) {
 		case strings.HasSuffix(text[i:name.end], "-----BEGIN"):
 			found, i = privateKey(text, name.end)
 		case strings.HasPrefix(rest, "://"):
-			found, i = userinfo(text, name.end+len("://"))
-		case isKeyShaped(text[i:name.end]):
+			found, i = secretsInURL(text, name.end+len("://"))
+		case strings.HasPrefix(rest, "(") && strings.HasSuffix(text[:name.end], "@tcp"):
+			found, i = passwordBefore(text, name.start-1), name.end
+		case strings.HasSuffix(text[:name.end], "oracle:thin") && rest != "":
+			found, i = (&tool{divider: "/", embeds: true}).embedded(rest[1:min(len(rest), longestLogin)]), name.end
+			for j := range found {
+				found[j] = span{found[j].start + i + 1, found[j].end + i + 1}
+			}
+		case text[i:name.end] == "Bearer" && strings.HasPrefix(rest, " "):
+			found, i = bearer(text, name.end+1)
+		case isKeyShaped(text[i:name.end]) || isDottedKey(text, name):
 			found, i = keyShaped(text, name)
-		case isSQLPassword(text[:name.end]) && strings.HasPrefix(rest, " '"):
+		case strings.HasPrefix(rest, " '") && isSQLPassword(text[:name.end]):
 			found, i = quotedValue(text, name.end+1, name.end+1)
 		default:
 			found, i = namedValue(text, name)
@@ -65,6 +77,56 @@ func privateKey(text string, i int) (found []span, next int) {
 	return secretAt(text, start, end), end
 }
 
+// longestLogin bounds the search for the other end of name:password@.
+const longestLogin = 160
+
+// secretsInURL finds those before a URL's query, from just after its "://".
+func secretsInURL(text string, i int) (found []span, next int) {
+	// Whoever knows the rest of such a path can post there.
+	for _, service := range [...]string{
+		"hooks.slack.com/services/", "hooks.slack.com/triggers/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/",
+		"api.telegram.org/bot", "hooks.zapier.com/hooks/", ".webhook.office.com/",
+	} {
+		start := i
+		if service[0] == '.' {
+			start = skipName(text, i)
+		}
+		if strings.HasPrefix(text[start:], service) {
+			start += len(service)
+			end := until(text, start, valueEnds+"?")
+			return secretAt(text, start, end), end
+		}
+	}
+	if found, next = userinfo(text, i); next > i {
+		return found, next
+	}
+	// A password that should have been escaped: what follows the colon is no port.
+	near := text[:min(len(text), i+longestLogin)]
+	colon := skipName(near, i)
+	at := until(near, colon, "@ \t\r\n")
+	if at == len(near) || near[at] != '@' || near[colon] != ':' || strings.IndexByte("/$?{\"'", near[skip(near, colon+1, "0123456789")]) >= 0 {
+		return nil, i
+	}
+	return secretAt(text, colon+1, at), at
+}
+
+// passwordBefore finds the one in Go's form of a database's address,
+// name:password@tcp(host), from its @.
+func passwordBefore(text string, at int) []span {
+	start := max(0, at-longestLogin)
+	start += strings.LastIndexAny(text[start:at], " =\n"+quotes) + 1
+	return secretAt(text, min(until(text[:at], start, ":")+1, at), at)
+}
+
+// bearer finds a token under any header, unless it is a word of prose.
+func bearer(text string, i int) (found []span, next int) {
+	end := until(text, i, valueEnds)
+	if !strings.ContainsAny(text[i:end], "0123456789") {
+		return nil, i
+	}
+	return secretAt(text, i, end), end
+}
+
 // userinfo finds the password in a URL, from just after its "://", or a user
 // name so long that it is a token.
 func userinfo(text string, i int) (found []span, next int) {
@@ -92,11 +154,21 @@ func isKeyShaped(name string) bool {
 	for _, prefix := range []string{
 		"sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_",
 		"glpat-", "xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-", "AIza", "npm_", "pypi-", "hf_", "dop_v1_",
-		"dckr_pat_", "AGE-SECRET-KEY-", "eyJ",
+		"dckr_pat_", "AGE-SECRET-KEY-", "eyJ", "GOCSPX-", "shpat_", "shpss_", "glrt-", "gldt-", "glptt-", "glsa_", "gsk_", "xai-",
+		"tskey-", "lin_api_", "ntn_", "sbp_", "sntrys_", "sntryu_", "rubygems_", "pul-", "ATATT", "PMAK-", "r8_", "pplx-", "nvapi-", "xoxe-",
 	} {
 		if rest, ok := strings.CutPrefix(name, prefix); ok {
 			return looksRandom(rest)
 		}
+	}
+	return false
+}
+
+// isDottedKey knows the prefixes that end in a dot.
+func isDottedKey(text string, at span) bool {
+	switch text[at.start:at.end] {
+	case "SG", "ya29", "hvs", "hvb":
+		return strings.HasPrefix(text[at.end:], ".") && looksRandom(text[at.end+1:skipName(text, at.end+1)])
 	}
 	return false
 }
@@ -112,9 +184,10 @@ func looksRandom(s string) bool {
 	return false
 }
 
-// keyShaped takes a key with, for a JSON web token, its other two parts.
+// keyShaped takes a key with, for a JSON web token and the like, its other parts.
 func keyShaped(text string, key span) (found []span, next int) {
-	for strings.HasPrefix(text[key.start:], "eyJ") && strings.HasPrefix(text[key.end:], ".") {
+	dotted := strings.HasPrefix(text[key.start:], "eyJ") || isDottedKey(text, key)
+	for dotted && strings.HasPrefix(text[key.end:], ".") {
 		key.end = skipName(text, key.end+1)
 	}
 	return []span{key}, key.end
@@ -126,19 +199,38 @@ func namedValue(text string, at span) (found []span, next int) {
 	name := text[at.start:at.end]
 	afterQuote := skip(text, at.end, `\]`+quotes)
 	sign := skip(text, afterQuote, blanks)
-	if sign == len(text) || text[sign] != '=' && text[sign] != ':' {
+	if sign == len(text) || strings.IndexByte("=:>%", text[sign]) < 0 {
 		return nil, at.end
 	}
 	var before byte
 	if at.start > 0 {
 		before = text[at.start-1]
 	}
-	if !isSecretName(name) && !isSecretParameter(before, name) {
+	if !isSecretName(name) && !isSecretParameter(before, name, text[sign:]) {
 		return nil, at.end
+	}
+	switch rest := text[sign:]; {
+	case rest[0] == '>' && before == '<' && sign == at.end: // XML
+		if end := until(text, sign+1, "<\n"); strings.HasPrefix(text[end:], "</") {
+			return secretAt(text, sign+1, end), end
+		}
+		return nil, at.end
+	case strings.HasPrefix(rest, "%3D"): // a URL in a URL
+		end := until(text, sign, valueEnds)
+		return secretAt(text, sign+len("%3D"), end), end
+	case rest[0] == '>' || rest[0] == '%':
+		return nil, at.end
+	case strings.HasPrefix(rest, "=>") || strings.HasPrefix(rest, ":="):
+		sign++
+	case strings.HasPrefix(rest, "=(") && name == "auth": // Python's ("name", "password")
+		near := text[:min(len(text), sign+longestLogin)]
+		if sign = until(near, sign, ",)"); sign == len(near) || near[sign] != ',' {
+			return nil, at.end
+		}
 	}
 	start := skip(text, sign+1, blanks)
 	opening := skip(text, start, `\`)
-	tight := sign == at.end && start == sign+1
+	tight := sign == skip(text, at.end, "]") && start == sign+1
 	switch {
 	case opening == len(text) || text[start] == '=' || text[start] == text[sign]: // == and ::
 	case strings.IndexByte(quotes, text[opening]) >= 0:
@@ -151,17 +243,37 @@ func namedValue(text string, at span) (found []span, next int) {
 		return secretAt(text, start, end), end
 	case text[sign] == ':' && sign == at.end && before != '/' && isSecretKey(name, before):
 		return headerValue(text, name, start)
+	case text[sign] == ':' && afterQuote > at.end && text[start]-'0' < 10: // a number in JSON
+		end := skipName(text, start)
+		return secretAt(text, start, end), end
+	case start > sign+1 && afterQuote == at.end && len(name) > len("auth") && beginsLine(text, at.start):
+		// A header, or a line of YAML or INI, has one word. Prose and code have more.
+		if end := until(text, start, valueEnds); end == len(text) || strings.IndexByte("\r\n"+quotes, text[end]) >= 0 {
+			return secretAt(text, start, end), end
+		}
 	}
 	return nil, at.end
 }
 
+// beginsLine reports whether only indentation lies between i and the start of a
+// line or a quoted text.
+func beginsLine(text string, i int) bool {
+	before := strings.TrimRight(text[:i], blanks)
+	return before == "" || before[len(before)-1] == '\n' || len(before) == i && strings.IndexByte(quotes, text[i-1]) >= 0
+}
+
 // isSecretParameter knows names that mean a secret only in a URL's query.
-func isSecretParameter(before byte, name string) bool {
+func isSecretParameter(before byte, name, rest string) bool {
 	if before != '?' && before != '&' {
 		return false
 	}
-	name = strings.ToLower(name)
-	return name == "key" || name == "sig" || name == "jwt" || name == "pwd" || strings.HasSuffix(name, "signature")
+	switch name = strings.ToLower(name); name {
+	case "key", "sig", "pwd", "appid", "ticket", "sessionid":
+		return true
+	case "code": // OAuth's, and not a country's
+		return skipName(rest, 1) > 12
+	}
+	return strings.HasSuffix(name, "signature") || strings.HasSuffix(name, "credential")
 }
 
 // isSecretKey tells a header or a YAML key from prose ("auth: fix the token").
@@ -196,13 +308,15 @@ func quotedValue(text string, start, opening int) (found []span, next int) {
 
 // isSQLPassword reports whether text ends as SQL does before a password.
 func isSQLPassword(text string) bool {
-	for _, phrase := range []string{" password", "identified by"} {
-		if start := len(text) - len(phrase); start >= 0 && text[start]|0x20 == phrase[0] && strings.EqualFold(text[start:], phrase) {
-			verb := strings.ToLower(text[max(0, start-len("encrypted")):start])
-			return phrase[0] != ' ' || strings.HasSuffix(verb, "with") || strings.HasSuffix(verb, "login") || verb == "encrypted"
-		}
+	const reach = 120
+	near := strings.ToLower(text[max(0, len(text)-reach):])
+	if strings.HasSuffix(near, " by") {
+		return strings.Contains(near, "identified ")
 	}
-	return false
+	near, ok := strings.CutSuffix(near, " password")
+	return ok && slices.ContainsFunc([]string{"create user ", "alter user ", "create role ", "alter role ", " with", " login", " encrypted"}, func(phrase string) bool {
+		return strings.HasSuffix(near, phrase) || phrase[0] != ' ' && strings.Contains(near, phrase)
+	})
 }
 
 // headerValue finds a header's credentials, and leaves their scheme to be read.
@@ -211,7 +325,7 @@ func headerValue(text, name string, start int) (found []span, next int) {
 	switch scheme := strings.ToLower(text[start:end]); {
 	case strings.EqualFold(name, "cookie") || scheme == "digest" || strings.HasPrefix(scheme, "aws4-"):
 		end = until(text, start, "\r\n\\"+quotes)
-	case scheme == "bearer" || scheme == "basic" || scheme == "token" || scheme == "apikey" ||
+	case scheme == "bearer" || scheme == "basic" || scheme == "token" || scheme == "apikey" || scheme == "oauth2" ||
 		strings.EqualFold(name, "authorization") && !strings.ContainsAny(scheme, "0123456789$") && strings.HasPrefix(text[end:], " "):
 		start = skip(text, end, blanks)
 		end = until(text, start, valueEnds)

@@ -9,37 +9,6 @@ import (
 // in bash -c "eval 'ssh host \"mysql -pX\"'".
 const deepestLine = 5
 
-// tool says where a program takes secrets that no name gives away.
-type tool struct {
-	after    string // the subcommand from which this applies
-	password string // a short flag whose value is a secret
-	attached bool   // only as -pVALUE: alone, the flag prompts
-	once     bool   // what follows is another program's
-	login    bool   // -u and --user take name:password
-}
-
-func toolNamed(name string) (tool, bool) {
-	switch name {
-	case "curl":
-		return tool{login: true}, true
-	case "mysql", "mysqldump", "mysqladmin", "mysqlimport", "mariadb", "mariadb-dump", "7z":
-		return tool{password: "-p", attached: true}, true
-	case "sshpass":
-		return tool{password: "-p", once: true}, true
-	case "mongo", "mongosh", "mongodump", "mongorestore", "twine":
-		return tool{password: "-p"}, true
-	case "docker", "podman", "buildah", "skopeo", "helm", "oc", "az":
-		return tool{password: "-p", after: "login"}, true
-	case "redis-cli":
-		return tool{password: "-a"}, true
-	case "zip", "unzip", "sqlcmd":
-		return tool{password: "-P"}, true
-	case "ldapsearch", "ldapadd", "ldapmodify":
-		return tool{password: "-w"}, true
-	}
-	return tool{}, false
-}
-
 // role is what the words before it make of a word.
 type role int
 
@@ -53,10 +22,12 @@ const (
 // command follows the words of one simple command. Any word may name a tool,
 // so that sudo, env, timeout and docker exec need no list.
 type command struct {
+	program string // the last tool named
 	tool    tool
+	reads   bool // its standard input is a secret
 	next    role
 	remote  bool // ssh has been named: operands are shell lines
-	setting bool // "set" has been seen, as in npm config set NAME VALUE
+	setting bool // "set" or "config" has been seen, as in npm config set NAME VALUE
 }
 
 // secretsInWord finds the secrets in the command's next word, unquoted.
@@ -69,13 +40,15 @@ func (c *command) secretsInWord(word string, depth int) []span {
 	case role == secretValue && !strings.HasPrefix(word, "--") && (!isFlag || len(word) > len("-x")):
 		return secretAt(word, 0, len(word))
 	case role == loginValue && !isFlag:
-		return loginPassword(word, 0)
+		return c.tool.password(word, 0)
 	case isFlag:
 		if found := c.flag(word); found != nil {
 			return found
 		}
 	default:
-		c.operand(word)
+		if found := c.operand(word); found != nil {
+			return found
+		}
 	}
 	// All of NAME=a b is a value, but in a line b is a command, and must show.
 	name := skipName(word, 0)
@@ -94,47 +67,65 @@ func isForm(word string) bool {
 	return strings.Contains(rest, "=")
 }
 
-func (c *command) operand(word string) {
-	name := word[strings.LastIndexByte(word, '/')+1:]
-	if t, ok := toolNamed(name); ok {
-		c.tool = t
-		return
+// become notes what a word has made of the command, if ok. A name that brings no
+// flags takes none away: mysql -u vault -pSECRET.
+func (c *command) become(t tool, ok bool) bool {
+	if ok && t != (tool{}) {
+		c.tool, c.reads = t, c.reads || t.reads
 	}
-	switch {
-	case word == c.tool.after:
-		c.tool.after = ""
+	return ok
+}
+
+// operand returns the secret in a word that is no flag, or notes what follows it.
+func (c *command) operand(word string) []span {
+	if c.tool.operand > 0 && (!strings.Contains(word, "=") || strings.HasSuffix(word, "=")) {
+		if c.tool.operand--; c.tool.operand == 0 {
+			return secretAt(word, 0, len(word))
+		}
+		return nil
+	}
+	switch name := word[strings.LastIndexByte(word, '/')+1:]; {
+	case c.become(toolAfter(c.program, word)):
+	case !strings.Contains(word, "://") && c.become(toolNamed(name)):
+		c.program = name
 	case name == "ssh":
 		c.remote = true
 	case word == "eval" || name == "watch":
 		c.next = script
-	case word == "set":
+	case word == "set" || word == "config":
 		c.setting = true
-	case c.setting && !strings.ContainsAny(word, "= ") && strings.ContainsAny(word, "_.") && isSecretName(word):
+	case c.setting && !strings.ContainsAny(word, "= ") && strings.ContainsAny(word, "_.") && (isSecretName(word) || strings.HasPrefix(word, "pypi-token.")):
 		c.next = secretValue
 	}
+	return c.tool.embedded(word)
 }
 
 // flag returns the secret that is attached to a flag, or notes what follows it.
 func (c *command) flag(word string) []span {
-	short := !strings.HasPrefix(word, "--")
-	switch t := c.tool; {
-	case t.password != "" && t.after == "" && strings.HasPrefix(word, t.password):
+	t := c.tool
+	if value, ok := t.match(t.secrets, word); ok {
 		if t.once {
 			c.tool = tool{}
 		}
-		if word == t.password && !t.attached {
+		if value == len(word) && !t.attached && word[value-1] != '=' {
 			c.next = secretValue
 		}
-		return secretAt(word, len(t.password), len(word))
-	case t.login && (word == "--user" || word == "--proxy-user" || isCluster(word, "uU")):
+		return secretAt(word, value, len(word))
+	}
+	if value, ok := t.match(t.logins, word); ok {
+		if value < len(word) {
+			return t.password(word, value)
+		}
 		c.next = loginValue
-	case t.login && (strings.HasPrefix(word, "-u") || strings.HasPrefix(word, "-U") || strings.HasPrefix(word, "--user=")):
-		return loginPassword(word, len("-u"))
-	case word == "--oauth2-bearer" || slices.Contains([]string{"-passin", "-passout", "-storepass", "-keypass"}, word):
-		c.next = secretValue
+		return nil
+	}
+	switch {
+	case c.become(toolAfter(c.program, word)):
+	case word == "--password-stdin" || word == "--with-token" || word == "--passphrase-fd":
+		c.reads = true
 	case skipName(word, 0) == len(word) && isSecretName(word) && !isSwitch(word):
 		c.next = secretValue
-	case short && isCluster(word, "c"):
+	case isCluster(word, "c"):
 		c.next = script
 	}
 	return nil
@@ -153,26 +144,25 @@ func isSwitch(flag string) bool {
 	return slices.Contains([]string{"no", "ask", "with", "without", "show", "skip", "use", "enable", "disable", "prompt"}, verb)
 }
 
-func loginPassword(word string, from int) []span {
-	colon := until(word, from, ":")
-	if colon == len(word)-1 {
-		return secretAt(word, from, colon) // a key as the name, with no password
-	}
-	return secretAt(word, min(colon+1, len(word)), len(word))
-}
-
 // secretsInLine finds the secrets in the commands of a shell line. It only
 // splits words, as it must not fail on what a parser would reject.
 func secretsInLine(line string, depth int) (secrets []span) {
 	var c command
+	// input is what the command is fed, by a piped echo or a here-string, and
+	// printed is what it would feed the next.
+	var input, printed []span
+	var echoes, hereString bool
 	pieces := make([]span, 0, 8)
 	for i := 0; i < len(line); {
 		switch line[i] {
 		case '\n', ';', '&', '|', '(', ')', '`':
-			c = command{}
+			if input = nil; line[i] == '|' {
+				input = printed
+			}
+			c, printed, echoes = command{}, nil, false
 			i++
 		case '<', '>':
-			c.next = operand
+			c.next, hereString = operand, strings.HasSuffix(line[:i+1], "<<<")
 			i++
 		case ' ', '\t':
 			i++
@@ -189,6 +179,15 @@ func secretsInLine(line string, depth int) (secrets []span) {
 				found = append(found, secretsInText(word)...)
 			}
 			secrets = appendInPieces(secrets, disjoint(found), pieces)
+			switch {
+			case hereString:
+				input, hereString = appendInPieces(input, secretAt(word, 0, len(word)), pieces), false
+			case echoes && word[0] != '-' && !strings.HasPrefix(word, "%s"):
+				printed = appendInPieces(printed, secretAt(word, 0, len(word)), pieces)
+			}
+			if echoes = echoes || word == "echo" || word == "printf"; c.reads {
+				secrets, input = append(secrets, input...), nil
+			}
 		}
 	}
 	return secrets
@@ -218,6 +217,8 @@ func splitWord(line string, i int, pieces []span) ([]span, int) {
 				cut()
 			}
 		case quote != 0:
+		case c == '$' && strings.HasPrefix(line[i+1:], "'"):
+			cut()
 		case c == '\'' || c == '"':
 			cut()
 			quote = c
