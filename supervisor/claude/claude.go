@@ -1,6 +1,6 @@
 // Package claude holds what the supervisor knows of Claude Code in particular.
 // The client changes often, so nothing here is needed for safety. It may import
-// policy.
+// policy and audit.
 package claude
 
 import (
