@@ -25,6 +25,7 @@ import (
 type job struct {
 	pid      int
 	terminal *terminal.Terminal // or nil
+	witness  *witness
 
 	mu sync.Mutex
 	// seen says when the program last got each signal, other than from guard.
@@ -62,8 +63,8 @@ func catchSignals() <-chan os.Signal {
 	return signals
 }
 
-func newJob(pid int, signals <-chan os.Signal, t *terminal.Terminal) *job {
-	j := &job{pid: pid, terminal: t, seen: map[unix.Signal]time.Time{}}
+func newJob(pid int, signals <-chan os.Signal, t *terminal.Terminal, w *witness) *job {
+	j := &job{pid: pid, terminal: t, witness: w, seen: map[unix.Signal]time.Time{}}
 	j.deliver = func(sig unix.Signal) { _ = unix.Kill(pid, sig) }
 	// Every ptrace stop sends one. By default the kernel drops it at no cost.
 	raw.SetAction(unix.SIGCHLD, raw.Action{})

@@ -33,6 +33,10 @@ func (s *session) openTerminal() (err error) {
 }
 
 func (s *session) closeTerminal() {
+	if s.witness != nil {
+		s.witness.dismiss()
+		defer s.witness.reap()
+	}
 	if s.terminal != nil {
 		s.terminal.Close()
 	}
@@ -42,42 +46,43 @@ func (s *session) fork(flags uintptr, calls ...raw.Call) (first *raw.Child, err 
 	if s.terminal == nil {
 		return raw.Fork(flags, calls...)
 	}
-	first, s.leader, err = s.terminal.Fork(signalRestOfJob, flags, calls...)
+	if s.witness, err = newWitness(); err != nil {
+		return nil, err
+	}
+	first, s.leader, err = s.terminal.Fork(s.witness.signalOthers, flags, calls...)
 	return first, err
 }
 
-// signalRestOfJob signals the others in guard's group: its pipeline, and the
-// script or make that runs it.
-func signalRestOfJob(sig unix.Signal) {
+// signalOthers signals the rest of guard's group: its pipeline, and the script or
+// make that runs it.
+func (w *witness) signalOthers(sig unix.Signal) {
 	actions.Lock()
 	defer actions.Unlock()
 	defer raw.SetAction(sig, raw.SetAction(sig, raw.Ignore))
 	_ = unix.Kill(0, sig)
 	raw.SetAction(sig, raw.Ignore) // drops it if it is pending
+	w.saw(sig)
 }
 
-// relay passes on a signal to a program that has a terminal of its own.
+// relay passes on a signal to a program that has a terminal of its own: to its
+// group if it came to guard's.
 func (j *job) relay(sig unix.Signal) {
-	group := 0
-	switch sig {
-	case unix.SIGWINCH:
-		if j.terminal.Resize() {
-			return
-		}
-	case unix.SIGINT, unix.SIGQUIT:
+	group, toGroup := j.pid, j.witness.saw(sig)
+	switch {
+	case sig == unix.SIGWINCH && j.terminal.Resize():
+		return // the kernel tells
+	case sig == unix.SIGCONT:
+		j.terminal.Resume()
+		toGroup = true // all of it may have been stopped
+	case toGroup && (sig == unix.SIGINT || sig == unix.SIGQUIT):
 		if j.terminal.Lent() {
 			return
 		}
 		group = j.terminal.Foreground()
-	case unix.SIGCONT:
-		j.terminal.Resume()
-		group = j.pid
-	case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGHUP:
-		group = j.pid
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.ended || group == 0 || unix.Kill(-group, sig) != nil {
+	if j.ended || !toGroup || group == 0 || unix.Kill(-group, sig) != nil {
 		j.deliver(sig)
 	}
 }
@@ -86,9 +91,9 @@ func (j *job) relay(sig unix.Signal) {
 func (j *job) stopWithTerminal(sig unix.Signal) {
 	j.terminal.Suspend()
 	if sig == unix.SIGSTOP {
-		signalRestOfJob(unix.SIGTSTP) // guard could not keep out of a SIGSTOP
+		j.witness.signalOthers(unix.SIGTSTP) // guard could not keep out of a SIGSTOP
 	} else {
-		signalRestOfJob(sig)
+		j.witness.signalOthers(sig)
 	}
 	stop(sig)
 	// With no shell above it guard does not stop, and the program would not have.

@@ -72,6 +72,7 @@ type session struct {
 	terminal *terminal.Terminal
 	// leader leads the session on the tree's terminal, if there is one.
 	leader  int
+	witness *witness
 	signals <-chan os.Signal
 
 	// injected holds the threads that are making a call of guard's.
@@ -149,9 +150,9 @@ func (s *session) supervise(path, id string) error {
 	defer services.Close()
 	defer s.openGate(id, resolver, services)()
 	if s.terminal != nil {
-		s.gate.SetTerminals(s.terminal.Device(), s.terminal.Pty(), s.leader)
+		s.gate.SetTerminals(s.terminal.Device(), s.terminal.Pty(), s.leader, s.witness.pid)
 	}
-	s.job = newJob(s.first.PID, s.signals, s.terminal)
+	s.job = newJob(s.first.PID, s.signals, s.terminal, s.witness)
 	defer s.job.close()
 	raw.EnableNudge()
 	s.tracer, err = tracer.Seize(s.first.PID, tracer.Config{Mode: s.plan.mode, Observer: observer{s}, Channel: s.first.channel, Nudge: raw.Nudge})

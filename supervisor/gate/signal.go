@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -45,7 +46,7 @@ func (c *call) permitSignal(tid int) error {
 
 func (c *call) decideSignal(tid int) act {
 	signal := act{op: policy.Signal, target: describe(tid), verdict: guardSelf}
-	if !c.config.Resolver.IsGuard(tid) && tid != between.leader {
+	if !c.config.Resolver.IsGuard(tid) && !slices.Contains(between.helpers, tid) {
 		signal.verdict = c.policy.Load().Decide(policy.Action{Op: policy.Signal, Program: c.actor.Program})
 	}
 	return signal
@@ -67,7 +68,7 @@ func kill(c *call) (reply, error) {
 		group, _ = unix.Getpgid(c.caller.PID)
 		member = c.caller.PID
 	}
-	if target != -1 && group != between.leader && c.inOwnSession(member) {
+	if target != -1 && !slices.Contains(between.helpers, group) && c.inOwnSession(member) {
 		return continued, nil
 	}
 	// Suspending itself, a full-screen agent stops its whole job, as Ctrl-Z would.
@@ -102,7 +103,7 @@ func (c *call) killEach(members []int, sig unix.Signal, suspend bool) (reply, er
 	var refused error
 	result := error(unix.ESRCH)
 	for _, pid := range members {
-		if pid == os.Getpid() {
+		if pid == os.Getpid() || slices.Contains(between.helpers, pid) && len(members) > 1 {
 			continue
 		}
 		if !c.tree.holds(pid) {

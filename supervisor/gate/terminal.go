@@ -54,17 +54,17 @@ func (g *Gate) addTerminal(fd int) {
 // between is set when guard stands between the user's terminal and the tree. Like
 // a controlling terminal, it belongs to the process.
 var between struct {
-	users  uint64 // a device
-	leader int    // guard's process in the tree's session
+	users   uint64 // a device
+	helpers []int  // guard's other processes
 }
 
 var usersTerminal = denial(guardSelf.Rule, "guard asks its questions on this terminal; use /dev/tty")
 
-// SetTerminals puts the user's terminal and the leader of the tree's session out
+// SetTerminals puts the user's terminal and guard's helper processes out
 // of reach. pty is a descriptor of the terminal that the tree has instead.
 // Precondition: the tree has made no call yet.
-func (g *Gate) SetTerminals(users uint64, pty, leader int) {
-	between.users, between.leader = users, leader
+func (g *Gate) SetTerminals(users uint64, pty int, helpers ...int) {
+	between.users, between.helpers = users, helpers
 	g.addTerminal(pty)
 }
 

@@ -38,8 +38,14 @@ func (c Call) Optional() Call {
 	return c
 }
 
-// compare is the number of no system call.
-const compare = ^uintptr(0)
+// These are the numbers of no system call.
+const (
+	compare = ^uintptr(iota)
+	repeat
+)
+
+// Repeat describes a step at which a forked child goes back by n calls.
+func Repeat(n int) Call { return New(repeat, Int(n)) }
 
 // Same describes a step at which a forked child stops unless a and b are equal.
 func Same[T any](a, b *T) Call { return New(compare, Pointer(a), Pointer(b), Int(unsafe.Sizeof(*a))) }
@@ -127,6 +133,10 @@ func fork(flags uintptr, c *Child) (pid uintptr, errno syscall.Errno) {
 	for i := 0; i < len(c.calls) && c.calls[i].after == errno; i++ {
 		call := &c.calls[i]
 		a := &call.args
+		if call.nr == repeat {
+			i -= int(a[0].word) + 1
+			continue
+		}
 		if call.nr == compare {
 			for n := range a[2].word {
 				if *(*byte)(unsafe.Add(a[0].pointer, n)) != *(*byte)(unsafe.Add(a[1].pointer, n)) {

@@ -1,10 +1,6 @@
 package terminal
 
 import (
-	"bytes"
-	"fmt"
-	"math/rand/v2"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,7 +25,10 @@ func (r *relay) lending() bool { return r.covered && r.visit.dialog == nil }
 // attend shows the visit, and returns how soon to look again.
 func (r *relay) attend() time.Duration {
 	if !r.covered {
-		if !r.taken && !r.claimed && (r.user.awaited() || !canonical(r.user.modes())) {
+		if !r.reserve(unix.F_WRLCK) {
+			return max(r.share(), glance)
+		}
+		if !r.taken && !r.claimed && r.busy() {
 			r.refuse(errBusy)
 			return r.share()
 		}
@@ -41,7 +40,7 @@ func (r *relay) attend() time.Duration {
 	}
 	r.take()
 	now := time.Now()
-	if d.advance(now, len(r.fence) == 0); d.answer != 0 {
+	if d.advance(now, !r.fence.pending()); d.answer != 0 {
 		r.refuse(nil)
 		return r.share()
 	}
@@ -64,7 +63,16 @@ func (r *relay) refuse(err error) {
 
 func (r *relay) leave() {
 	r.uncover()
+	if r.visit != nil && r.user != none && !r.claimed && !r.fence.pending() {
+		r.release() // before the next guard looks at the modes
+	}
 	r.visit, r.announced = nil, false
+	r.reserve(unix.F_UNLCK)
+}
+
+// reserve makes guards that share a terminal, as under make -j, ask one at a time.
+func (r *relay) reserve(lock int16) bool {
+	return unix.FcntlFlock(uintptr(r.lock), unix.F_SETLK, &unix.Flock_t{Type: lock}) != unix.EAGAIN
 }
 
 func (r *relay) announce() {
@@ -78,6 +86,7 @@ func (r *relay) coverUp() {
 	r.take()
 	r.drain()
 	r.covered = true
+	r.pipes.valve.Lock()
 	if r.style.dumb {
 		r.send([]byte("\r\n"))
 	} else {
@@ -117,6 +126,7 @@ func (r *relay) uncover() {
 		r.send([]byte(r.screen.treesKeys()))
 	}
 	r.covered = false
+	defer r.pipes.valve.Unlock()
 	if r.style.dumb {
 		r.send([]byte("\r\n"))
 	} else {
@@ -126,6 +136,7 @@ func (r *relay) uncover() {
 		}
 	}
 	r.showHeld()
+	r.flush()
 }
 
 // askRedraw makes a full-screen program draw all anew. Many ignore a SIGWINCH
@@ -135,30 +146,4 @@ func (r *relay) askRedraw() {
 	narrower.Col--
 	r.pty.setSize(narrower)
 	time.AfterFunc(5*glance, func() { r.do(func() { r.pty.setSize(r.size) }) })
-}
-
-// fence holds the replies still due to queries that the tree cannot have guessed.
-// Once they are in, the terminal is done with all that the tree wrote.
-type fence [][]byte
-
-func (f *fence) raise(size unix.Winsize) (queries string) {
-	*f = nil
-	for range 4 {
-		// Row 1 is left out: there a reply reads as F3.
-		place := fmt.Sprintf("\x1b[%d;%d", 2+rand.IntN(max(int(size.Row)-1, 1)), 1+rand.IntN(max(int(size.Col), 1)))
-		*f = append(*f, []byte(place+"R"))
-		queries += place + "H\x1b[6n"
-	}
-	return queries
-}
-
-func (f *fence) strip(data []byte) []byte {
-	for len(*f) > 0 {
-		before, after, found := bytes.Cut(data, (*f)[0])
-		if !found {
-			break
-		}
-		data, *f = slices.Concat(before, after), (*f)[1:]
-	}
-	return data
 }

@@ -12,8 +12,6 @@ const (
 	pause = 700 * time.Millisecond
 	// alone is how long no other key may follow an answer.
 	alone = 300 * time.Millisecond
-	// mute is how long a terminal has to confirm that it shows the question.
-	mute = 2 * time.Second
 	// maxKept is how much input is kept for the program.
 	maxKept = 1 << 20
 )
@@ -27,9 +25,9 @@ type dialog struct {
 	kept   []byte
 	pastes bool
 
-	// shown is when the question was sent, quiet when the pause began, and heard when the last byte came.
-	shown, quiet, heard time.Time
-	armed, pasting      bool
+	// quiet is when the pause began, and heard when the last byte came.
+	quiet, heard   time.Time
+	armed, pasting bool
 	// chosen is an answer unless more keys follow. It arrived as spelled.
 	chosen  rune
 	spelled []byte
@@ -42,7 +40,7 @@ func newDialog(q Question, s style) *dialog { return &dialog{view: newView(q, s)
 
 // reset starts over, on a screen that the user has not seen yet.
 func (d *dialog) reset(now time.Time) {
-	d.shown, d.drawn = now, frame{}
+	d.drawn = frame{}
 	d.disturb(now)
 }
 
@@ -73,7 +71,7 @@ func (d *dialog) advance(now time.Time, confirmed bool) {
 	d.pasting = d.pasting && now.Sub(d.heard) < mute
 	switch {
 	case d.answer != 0:
-	case !d.style.dumb && !confirmed && now.Sub(d.shown) < mute, d.pasting:
+	case !confirmed, d.pasting:
 		d.quiet = now
 	case d.chosen != 0 && now.Sub(d.quiet) >= alone:
 		d.answer = d.chosen

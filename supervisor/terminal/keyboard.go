@@ -46,11 +46,14 @@ func (r *relay) share() time.Duration {
 			r.offered = time.Now()
 		}
 		r.claimed = r.pty.modes() != r.inherited ||
-			!r.offered.IsZero() && (r.pty.awaited() || r.typedAt && time.Since(r.offered) > unclaimed && canonical(r.user.modes()))
+			!r.offered.IsZero() && (r.pty.awaited() || r.typedAt && time.Since(r.offered) > unclaimed && !r.busy())
 	}
 	if r.claimed {
 		r.take()
 		return 0
+	}
+	if r.taken && r.fence.pending() {
+		return glance // the terminal would echo the replies
 	}
 	r.release()
 	if r.offered.IsZero() {
@@ -58,6 +61,9 @@ func (r *relay) share() time.Duration {
 	}
 	return glance
 }
+
+// busy reports whether another program of the job reads the user's terminal.
+func (r *relay) busy() bool { return r.user.awaited() || r.shared && !canonical(r.user.modes()) }
 
 // take puts the user's terminal in guard's modes.
 func (r *relay) take() {

@@ -31,7 +31,7 @@ func Open(inherited []int) (*Terminal, error) {
 		return nil, fmt.Errorf("open %s: %w", controlling, err)
 	}
 	t := &Terminal{turn: make(chan struct{}, 1), relay: relay{
-		user: user, style: styleOf(os.Getenv), stderr: -1,
+		user: user, style: styleOf(os.Getenv), stderr: -1, lock: -1,
 		calls: make(chan func(), 1), done: make(chan struct{}),
 	}}
 	if err := t.open(inherited); err != nil {
@@ -68,16 +68,19 @@ func (r *relay) open(inherited []int) (err error) {
 	if r.stderr, err = unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, 3); err != nil {
 		return err
 	}
+	if _, piped := outputPipe(unix.Stderr); piped || tty(unix.Stderr).device() == r.device {
+		err = debug.SetCrashOutput(os.Stderr, debug.CrashOptions{}) // nobody would relay a panic
+	}
 	for _, fd := range inherited {
 		if tty(fd).device() != r.device {
 			continue
 		}
-		if fd == unix.Stderr { // nobody would relay a panic
-			err = errors.Join(err, debug.SetCrashOutput(os.Stderr, debug.CrashOptions{}))
+		if r.lock < 0 {
+			r.lock, _ = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3)
 		}
 		err = errors.Join(err, unix.Dup3(int(trees), fd, 0))
 	}
-	return err
+	return errors.Join(err, r.pipes.open(inherited))
 }
 
 // Device returns the number of the user's terminal.
@@ -91,14 +94,20 @@ func (t *Terminal) Pty() int { return int(t.pty) }
 func (t *Terminal) Close() {
 	t.do(func() {
 		_ = unix.Dup3(t.stderr, unix.Stderr, 0)
-		t.leave()
+		_ = debug.SetCrashOutput(nil, debug.CrashOptions{})
+		t.refuse(errGone)
 		t.drain()
 		if !t.style.dumb {
 			t.send([]byte(t.screen.abandon()))
 		}
+		for t.taken && t.front && t.fence.pending() { // or the shell would get the replies
+			t.step(glance)
+		}
+		t.flush()
 		t.giveBack()
 		t.release()
 		t.dismiss()
 		t.closed = true
 	})
+	t.pipes.close()
 }

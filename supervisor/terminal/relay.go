@@ -25,6 +25,8 @@ type relay struct {
 	device            uint64
 	style             style
 	stderr            int // guard's own, as it was
+	// lock is a descriptor of the user's terminal by its own name, which /dev/tty is not.
+	lock int
 	// typedAt: standard input is the terminal. shared: standard output is not.
 	typedAt, shared bool
 
@@ -37,6 +39,7 @@ type relay struct {
 	typed       func(unix.Signal)
 	rescue      *rescue
 
+	pipes pipes
 	keyboard
 	cover
 	toUser, toTree []byte
@@ -48,7 +51,7 @@ func (r *relay) do(f func()) {
 	ran := make(chan struct{})
 	select {
 	case r.calls <- func() { f(); close(ran) }:
-		_, _ = unix.Write(r.bell, []byte{1, 0, 0, 0, 0, 0, 0, 0})
+		ring(r.bell)
 	case <-r.done:
 	}
 	select {
