@@ -39,7 +39,7 @@ func toolNamed(name string) (tool, bool) {
 		return tool{secrets: "-p"}, true
 	case "redis-cli", "valkey-cli":
 		return tool{secrets: "-a"}, true
-	case "zip", "unzip", "sqlcmd", "bcp", "ipmitool", "mosquitto_pub", "mosquitto_sub":
+	case "zip", "unzip", "sqlcmd", "bcp", "ipmitool", "mosquitto_pub", "mosquitto_sub": //nolint:misspell // its name
 		return tool{secrets: "-P"}, true
 	case "ldapsearch", "ldapadd", "ldapmodify", "ldapdelete", "ldapwhoami", "add-generic-password", "add-internet-password":
 		return tool{secrets: "-w"}, true
