@@ -86,9 +86,9 @@ func (s *site) inbox() *inbox {
 }
 
 type sentAlert struct {
-	Alert, Event, Subject, Reason, Message, Folded, Workspace string
-	Rule                                                      string `json:"matched_rule"`
-	Count                                                     int
+	Alert, Event, Subject, Reason, Message, Folded, During, Approve string
+	Rule                                                            string `json:"matched_rule"`
+	Count                                                           int
 }
 
 func (b *box) alerts(lines string) (alerts []sentAlert) {
@@ -134,6 +134,26 @@ alerts:
 		}
 		if info, err := os.Stat(s.path("kept")); err != nil || info.Mode() != 0o600 {
 			s.Errorf("the command's file: %v, %v", info, err)
+		}
+	})
+}
+
+func TestAnAlertSaysHowToApprove(t *testing.T) {
+	each(t, backends, func(b *box) {
+		s := newSite(b)
+		web := s.inbox()
+		s.settings(`alerts: [{webhook: {url: "https://127.0.0.1:8443/plain", ca_file: ~/ca.pem}}]`)
+		s.flags = append(s.flags, "--ask", "wait")
+		running := s.launch("env API_TOKEN=hush touch ~/outside")
+		s.eventually("the question is sent", func() bool { return web.at("/plain") != "" })
+		asked := s.alerts(web.at("/plain"))[0]
+		if asked.Alert != "ask" || !strings.Contains(asked.Subject, "outside") || !strings.Contains(asked.During, "touch") || s.exists("outside") {
+			s.Errorf("got %+v", asked)
+		}
+		s.outside(strings.Fields(asked.Approve)...)
+		s.clean(s.wait(running), "")
+		if sent := web.at("/plain"); !s.exists("outside") || len(s.alerts(sent)) != 1 || strings.Contains(sent, "hush") {
+			s.Errorf("got %s", sent)
 		}
 	})
 }
