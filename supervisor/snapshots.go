@@ -1,6 +1,24 @@
 package supervisor
 
-import "guard/supervisor/snapshot"
+import (
+	"guard/audit"
+	"guard/supervisor/snapshot"
+)
 
 // openSnapshots returns the store, or nil if snapshots are switched off.
-func (s *session) openSnapshots(string) (*snapshot.Store, func()) { return nil, func() {} }
+func (s *session) openSnapshots(string) (*snapshot.Store, func()) {
+	settings := s.config.Settings.Snapshots
+	if !settings.Enabled {
+		return nil, func() {}
+	}
+	store := snapshot.Open(s.config.StateDir, snapshot.Limits{Keep: settings.Keep, Quota: int64(settings.Quota)})
+	return store, func() {
+		pruned, err := store.Close()
+		if err != nil {
+			s.options.Say(err.Error())
+		}
+		for _, record := range pruned.Records() {
+			_ = s.log.Append(&record, audit.Batched) // closing the log reports a failure
+		}
+	}
+}

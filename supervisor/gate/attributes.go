@@ -19,6 +19,7 @@ func (c *call) alter(a policy.Action, do func(handle raw.Arg, f *resolve.File) (
 	if flags&^(unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH) != 0 {
 		return reply{}, unix.EINVAL
 	}
+	defer c.names.share(c.umask())()
 	var file resolve.File
 	var err error
 	if c.args[2]&byDescriptor != 0 {
@@ -37,10 +38,15 @@ func (c *call) alter(a policy.Action, do func(handle raw.Arg, f *resolve.File) (
 	} else if file.Unnamed && c.holds(&opening{}, &file) {
 		write.verdict = heldOpen
 	}
-	if err := c.permit(write); err != nil {
-		return reply{}, err
+	k := c.altering(&file)
+	if !a.Metadata {
+		k = c.overwriting(&file)
 	}
-	n, err := do(raw.String(file.Handle()), &file)
+	var n int
+	err = c.carryOut(k, func() (err error) {
+		n, err = do(raw.String(file.Handle()), &file)
+		return err
+	}, write)
 	if err == nil && !file.Unnamed {
 		c.changed(file.Path)
 	}
@@ -89,7 +95,6 @@ func truncate(c *call) (reply, error) {
 	if int64(c.args[3]) < 0 {
 		return reply{}, unix.EINVAL
 	}
-	defer c.names.share(c.umask())()
 	return c.alter(policy.Action{}, func(handle raw.Arg, _ *resolve.File) (int, error) {
 		return c.caller.Do(raw.New(unix.SYS_TRUNCATE, handle, raw.Int(c.args[3])))
 	})

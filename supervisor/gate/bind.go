@@ -100,7 +100,7 @@ func (c *call) bindPath(socket int, name string) (reply, error) {
 		}
 		defer func() { _ = unix.Chdir("/") }()
 	}
-	r, err := c.change(unixAddress(name).call(unix.SYS_BIND, socket), c.decide(policy.Action{Op: policy.Write}, &entry.File))
+	r, err := c.change(unixAddress(name).call(unix.SYS_BIND, socket), c.creating(&entry), c.decide(policy.Action{Op: policy.Write}, &entry.File))
 	if err == nil {
 		if pin, err := unix.Openat(entry.Dir.FD, entry.Name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
 			c.made.add(pin)

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"path"
 
 	"golang.org/x/sys/unix"
 
@@ -72,11 +73,19 @@ func (c *call) detach(e *resolve.Entry) ([]byte, error) {
 	}
 	copied := resolve.File{FD: fd}
 	defer copied.Close()
-	dir, temporary := raw.Int(e.Dir.FD), raw.String("."+rand.Text())
-	if _, err := c.caller.Do(linkTo(&copied, dir, temporary)); err != nil {
+	beside := resolve.Entry{Dir: e.Dir, Name: "." + rand.Text()}
+	beside.File.Path = path.Join(e.Dir.Path, beside.Name)
+	dir, temporary := raw.Int(e.Dir.FD), raw.String(beside.Name)
+	perform := func(call raw.Call, k keeping) error {
+		return c.keepThen(k, func(string) error {
+			_, err := c.caller.Do(call)
+			return err
+		})
+	}
+	if err := perform(linkTo(&copied, dir, temporary), c.creating(&beside)); err != nil {
 		return nil, err
 	}
-	if _, err = c.caller.Do(raw.New(unix.SYS_RENAMEAT, dir, temporary, dir, raw.String(e.Name))); err != nil {
+	if err = perform(raw.New(unix.SYS_RENAMEAT, dir, temporary, dir, raw.String(e.Name)), c.renaming(&beside, e, false)); err != nil {
 		_, _ = c.caller.Do(raw.New(unix.SYS_UNLINKAT, dir, temporary, raw.Int(0)))
 	}
 	return content, err

@@ -1,13 +1,127 @@
 package gate
 
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"guard/audit"
+	"guard/policy"
+	"guard/supervisor/config"
+	"guard/supervisor/snapshot"
+)
+
 // keeper is the gate's side of the snapshots.
-type keeper struct{}
+type keeper struct {
+	once   sync.Once
+	places *policy.Kept
+
+	// Snapshots are closed off the tracer's thread, but before the next one begins,
+	// which would otherwise have its changes taken for theirs.
+	mu      sync.Mutex
+	ending  []*snapshot.Snapshot
+	closing sync.Mutex
+}
 
 // kept is one command's snapshot.
-type kept struct{}
+type kept struct {
+	// beginning is held by the one worker that begins it.
+	beginning sync.Mutex
+	snapshot  atomic.Pointer[snapshot.Snapshot]
+	sealed    atomic.Bool
+	// unnamed: it began before the command's first exec, as with a shell's redirection.
+	unnamed atomic.Bool
+	// used is when the agent last changed something, in a spell of its own.
+	used atomic.Int64
+}
 
-// seal ends the snapshot of a command that is over.
-func (g *Gate) seal(*command) {}
+// adopt puts the command's changes into s, which is closed when the command ends.
+func (c *command) adopt(s *snapshot.Snapshot) { c.kept.snapshot.Store(s) }
+
+func (g *Gate) places() *policy.Kept {
+	g.keeper.once.Do(func() { g.keeper.places = g.policy.Load().Kept(config.NewFiles()) })
+	return g.keeper.places
+}
 
 // keeps reports whether a change to a path would be kept for rollback.
-func (g *Gate) keeps(string) bool { return false }
+func (g *Gate) keeps(path string) bool { return g.config.Snapshots != nil && g.places().Holds(path) }
+
+// snapshotOf returns a command's snapshot, which its first change begins.
+func (c *call) snapshotOf(command *command) (*snapshot.Snapshot, error) {
+	k := &command.kept
+	own := c.thread.process.command.Load() == nil
+	if own {
+		k.used.Store(time.Now().UnixNano())
+	}
+	if s := k.snapshot.Load(); s != nil {
+		return s, nil
+	}
+	k.beginning.Lock()
+	defer k.beginning.Unlock()
+	if s := k.snapshot.Load(); s != nil {
+		return s, nil
+	}
+	c.closeEnded()
+	k.unnamed.Store(command.first.Load() == nil)
+	meta := snapshot.Meta{
+		Session: c.config.Session, Workspace: audit.Text(c.config.Workspace), Cwd: audit.Text(c.caller.Cwd()), Command: audit.Text(command.text()),
+	}
+	meta.Tool, meta.ToolCallID = command.toolCall()
+	s, err := c.config.Snapshots.Begin(meta)
+	if err != nil {
+		return nil, err
+	}
+	p := c.thread.process
+	record := audit.Record{Event: audit.Snapshot, PID: p.pid, PPID: p.ppid, Actor: c.actor.id, SnapshotID: s.ID(), Subject: string(meta.Command)}
+	_ = c.config.Log.Append(&record, audit.Batched) // if this fails, so does the record of the change
+	if k.snapshot.Store(s); own {
+		c.closeAtRest(command, s)
+	}
+	return s, nil
+}
+
+// closeAtRest closes the snapshot of the agent's own work once it pauses. The
+// spell ends only with its next act, and the user may want to roll back before.
+func (g *Gate) closeAtRest(c *command, s *snapshot.Snapshot) {
+	time.AfterFunc(spellPause-time.Since(time.Unix(0, c.kept.used.Load())), func() {
+		if time.Since(time.Unix(0, c.kept.used.Load())) < spellPause {
+			g.closeAtRest(c, s)
+		} else if c.kept.snapshot.CompareAndSwap(s, nil) {
+			g.enqueue(s)
+			g.closeEnded()
+		}
+	})
+}
+
+// seal ends the snapshot of a command that is over.
+func (g *Gate) seal(c *command) {
+	c.kept.sealed.Store(true)
+	if s := c.kept.snapshot.Swap(nil); s != nil {
+		g.enqueue(s)
+		if c.first.Load() != nil && c.kept.unnamed.Load() {
+			s.Name(c.text())
+		}
+		g.hashing.Go(g.closeEnded)
+	}
+}
+
+func (g *Gate) enqueue(s *snapshot.Snapshot) {
+	g.keeper.mu.Lock()
+	defer g.keeper.mu.Unlock()
+	g.keeper.ending = append(g.keeper.ending, s)
+}
+
+func (g *Gate) closeEnded() {
+	k := &g.keeper
+	k.closing.Lock()
+	defer k.closing.Unlock()
+	k.mu.Lock()
+	ending := k.ending
+	k.ending = nil
+	k.mu.Unlock()
+	for _, s := range ending {
+		if err := s.Close(); err != nil {
+			g.Tell(err.Error() + "; it can still be rolled back")
+		}
+	}
+}

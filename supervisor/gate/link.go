@@ -40,7 +40,7 @@ func linkat(c *call) (reply, error) {
 		}
 	}
 	read.target, write.target, made.target = made.path, made.path, source.Path
-	return c.change(linkTo(&source, raw.Int(entry.Dir.FD), raw.String(entry.Name)), read, write, made)
+	return c.change(linkTo(&source, raw.Int(entry.Dir.FD), raw.String(entry.Name)), c.linking(&source, &entry), read, write, made)
 }
 
 func linkTo(f *resolve.File, dir, name raw.Arg) raw.Call {

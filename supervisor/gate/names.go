@@ -68,11 +68,12 @@ func (c *call) vacancyAt(i int, directory bool) (resolve.Entry, error) {
 }
 
 // change makes a call if all its acts are allowed, and counts the files changed.
-func (c *call) change(call raw.Call, acts ...act) (reply, error) {
-	if err := c.permit(acts...); err != nil {
-		return reply{}, err
-	}
-	n, err := c.caller.Do(call)
+func (c *call) change(call raw.Call, k keeping, acts ...act) (reply, error) {
+	var n int
+	err := c.carryOut(k, func() (err error) {
+		n, err = c.caller.Do(call)
+		return err
+	}, acts...)
 	for _, a := range acts {
 		if err == nil && a.op != policy.Read {
 			c.changed(a.path)
@@ -89,7 +90,11 @@ func mkdirat(c *call) (reply, error) {
 		return reply{}, err
 	}
 	defer entry.Close()
-	return c.change(raw.New(unix.SYS_MKDIRAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(c.args[2])),
+	k := c.creating(&entry)
+	if k.path != "" && c.places().Encloses(k.path) {
+		k = keeping{}
+	}
+	return c.change(raw.New(unix.SYS_MKDIRAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(c.args[2])), k,
 		c.decide(policy.Action{Op: policy.Write, Directory: true}, &entry.File))
 }
 
@@ -112,7 +117,7 @@ func mknodat(c *call) (reply, error) {
 	if (kind == unix.S_IFBLK || kind == unix.S_IFCHR && !harmless(device)) && resolve.Privileged() {
 		write.verdict = deviceNode
 	}
-	return c.change(raw.New(unix.SYS_MKNODAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(mode), raw.Int(device)), write)
+	return c.change(raw.New(unix.SYS_MKNODAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(mode), raw.Int(device)), c.creating(&entry), write)
 }
 
 // harmless reports whether a character device is a whiteout, or one that every
@@ -143,7 +148,7 @@ func symlinkat(c *call) (reply, error) {
 	defer entry.Close()
 	write := c.decide(policy.Action{Op: policy.Write, Beneath: true}, &entry.File)
 	write.target = text
-	return c.change(raw.New(unix.SYS_SYMLINKAT, raw.String(text), raw.Int(entry.Dir.FD), raw.String(entry.Name)), write)
+	return c.change(raw.New(unix.SYS_SYMLINKAT, raw.String(text), raw.Int(entry.Dir.FD), raw.String(entry.Name)), c.creating(&entry), write)
 }
 
 // unlinkat takes (dir, path, flags).
@@ -167,7 +172,7 @@ func unlinkat(c *call) (reply, error) {
 	}
 	// The flag, not the file, says which kind can go: the file may be swapped.
 	file := resolve.File{Path: entry.File.Path, Unnamed: entry.File.Unnamed, Process: entry.File.Process}
-	return c.change(remove, c.decide(policy.Action{Op: policy.Delete, Directory: flags != 0}, &file))
+	return c.change(remove, c.removing(&entry), c.decide(policy.Action{Op: policy.Delete, Directory: flags != 0}, &file))
 }
 
 // fileAt returns the file named by arguments i and i+1. With empty, no name

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"guard/policy"
 	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
 )
@@ -150,12 +151,13 @@ func (c *call) tryCreate(o *opening) (reply, error) {
 	if c.outOfDescriptors() {
 		return reply{}, unix.EMFILE
 	}
-	if err := c.permitOpen(&opening{flags: o.flags | unix.O_TRUNC}, file); err != nil { // making it writes, whatever the mode
-		return reply{}, err
-	}
 	// O_EXCL: a file or link that has come since was not judged.
 	flags := o.flags | unix.O_EXCL | unix.O_CLOEXEC
-	fd, err := c.caller.Do(raw.New(unix.SYS_OPENAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(flags), raw.Int(o.mode)))
+	var fd int
+	err = c.openToWrite(o, file, c.creating(&entry), func() (err error) { // making it writes, whatever the mode
+		fd, err = c.caller.Do(raw.New(unix.SYS_OPENAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(flags), raw.Int(o.mode)))
+		return err
+	})
 	if err == unix.EEXIST && !o.has(unix.O_EXCL) {
 		return reply{}, errRaced
 	} else if err != nil {
@@ -178,6 +180,15 @@ func (c *call) openFile(o *opening, file *resolve.File) (reply, error) {
 		return reply{}, unix.EMFILE
 	case file.Is(unix.S_IFCHR) && file.Device == controllingTerminal:
 		return c.openControlling(o, file)
+	case file.Is(unix.S_IFREG) && o.writes():
+		var fd int
+		if err := c.openToWrite(o, file, c.overwriting(file), func() (err error) {
+			fd, err = c.caller.Reopen(file, o.flags, o.mode)
+			return err
+		}); err != nil {
+			return reply{}, err
+		}
+		return c.reopened(o, file, fd), nil
 	}
 	if err := c.permitOpen(o, file); err != nil {
 		return reply{}, err
@@ -191,6 +202,28 @@ func (c *call) openFile(o *opening, file *resolve.File) (reply, error) {
 		defer held.Close()
 		return c.outcome(c.reopen(&copied, &held))
 	}}, nil
+}
+
+// openToWrite is permitOpen for a regular file that is written, and then opens it.
+func (c *call) openToWrite(o *opening, file *resolve.File, k keeping, open func() error) error {
+	acts := make([]act, 0, 2)
+	var verdict *policy.Verdict
+	if file.Process != 0 || file.Unnamed || file.Link.TID != 0 {
+		var err error
+		if verdict, err = c.special(&opening{flags: o.flags | unix.O_TRUNC}, file); err != nil {
+			return err
+		}
+	}
+	for _, op := range [...]policy.Op{policy.Write, policy.Read} {
+		switch {
+		case op == policy.Read && !o.reads():
+		case verdict != nil:
+			acts = append(acts, act{op: op, path: file.Path, verdict: *verdict})
+		default:
+			acts = append(acts, c.decide(policy.Action{Op: op}, file))
+		}
+	}
+	return c.carryOut(k, open, acts...)
 }
 
 // mayBlock reports whether the open waits for a peer or a carrier.
@@ -210,6 +243,10 @@ func (c *call) reopen(o *opening, file *resolve.File) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	return c.reopened(o, file, fd), nil
+}
+
+func (c *call) reopened(o *opening, file *resolve.File, fd int) reply {
 	regular := file.Is(unix.S_IFREG) && file.Process == 0
 	if regular && o.writes() && !file.Unnamed {
 		c.changed(file.Path)
@@ -219,7 +256,7 @@ func (c *call) reopen(o *opening, file *resolve.File) (reply, error) {
 	if file.Is(unix.S_IFCHR) {
 		r.gift.Terminal = c.openedDevice(o, file, fd)
 	}
-	return r, nil
+	return r
 }
 
 func (c *call) opened(o *opening, fd int, regular bool) reply {

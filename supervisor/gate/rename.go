@@ -59,7 +59,7 @@ func renameat2(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	return c.change(rename, acts...)
+	return c.change(rename, c.renaming(&from, &to, exchange), acts...)
 }
 
 // move returns the acts of moving a file to another's place. For a directory

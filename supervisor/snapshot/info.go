@@ -75,6 +75,8 @@ type Info struct {
 	Files   int      `json:"files"`
 	Bytes   int64    `json:"bytes"`
 	Outputs []Output `json:"outputs,omitempty"`
+	// Missed holds the first paths that a human let change without being kept.
+	Missed []audit.Text `json:"not_kept,omitempty"`
 	// Undoes names what a rollback undid, and Resumes its earlier attempts.
 	Undoes  []string `json:"undoes,omitempty"`
 	Resumes []string `json:"resumes,omitempty"`
@@ -86,7 +88,9 @@ type Info struct {
 
 // Empty reports whether the command left all as it was, but for the times of
 // directories. Only the rollback of a whole session has a use for it.
-func (i *Info) Empty() bool { return i.Files == 0 && i.Outputs == nil && i.Undo == nil }
+func (i *Info) Empty() bool {
+	return i.Files == 0 && i.Outputs == nil && i.Undo == nil && i.Missed == nil
+}
 
 // Filter chooses snapshots. An empty field chooses all.
 type Filter struct{ Session, Workspace string }
@@ -239,4 +243,25 @@ func relate(all []Info) {
 			}
 		}
 	}
+}
+
+// ErrNoneHere is for a directory that has no snapshots.
+var ErrNoneHere = errors.New("no snapshots of this workspace; list those of others with: guard snapshots --all")
+
+// WorkspaceHere returns the innermost of the snapshots' workspaces that holds the
+// current directory. So one that --workspace named, or whose .git is gone, is found too.
+func WorkspaceHere(infos []Info) (workspace string, err error) {
+	cwd, err := unix.Getwd()
+	if err != nil {
+		cwd = os.Getenv("PWD") // the command to be undone may have removed it
+	}
+	for _, info := range infos {
+		if dir := string(info.Workspace); len(dir) > len(workspace) && strings.HasPrefix(cwd+"/", strings.TrimSuffix(dir, "/")+"/") {
+			workspace = dir
+		}
+	}
+	if workspace == "" {
+		return "", ErrNoneHere
+	}
+	return workspace, nil
 }

@@ -23,8 +23,8 @@ type Preview struct {
 	// snapshots whose commands have not ended. Either needs Overwrite.
 	Conflicts []audit.Text `json:"conflicts,omitempty"`
 	Running   []string     `json:"running,omitempty"`
-	// Lost are the paths that cannot be restored: the command did not destroy
-	// their content, and something else has since.
+	// Lost are the paths that cannot be restored: they were not kept, or the
+	// command left their content alone and something else has destroyed it since.
 	Lost []audit.Text `json:"lost,omitempty"`
 }
 
@@ -33,6 +33,22 @@ type Result struct {
 	// ID names the rollback's own snapshot. It is empty if there was nothing to do.
 	ID string `json:"id,omitempty"`
 	Preview
+}
+
+// Records returns the log's records of a rollback that ended with err: its own
+// snapshot, and each one that it undid.
+func (r *Result) Records(err error) []audit.Record {
+	records := []audit.Record{{Event: audit.Snapshot, SnapshotID: r.ID, Subject: "the state before a rollback"}}
+	for _, info := range r.Snapshots {
+		record := audit.Record{Event: audit.Rollback, SnapshotID: info.ID, Subject: string(info.Command), Target: r.ID}
+		if err != nil {
+			record.Reason = err.Error()
+		} else if r.Conflicts != nil {
+			record.Reason = fmt.Sprintf("overwrote later changes to %d paths", len(r.Conflicts))
+		}
+		records = append(records, record)
+	}
+	return records
 }
 
 // RollbackOptions says how to roll back.
@@ -138,7 +154,7 @@ func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
 	result.ID = s.ID()
 	restorer := restorer{snapshot: s, pins: map[*object]int{}, advance: r.counter(o.Progress)}
 	if err := restorer.run(r.root); err != nil {
-		return result, errors.Join(err, s.finish(Interrupted), errors.New("the rollback is not complete; run it again once that is mended"))
+		return result, errors.Join(err, s.closeAs(Interrupted), errors.New("the rollback is not complete; run it again once that is mended"))
 	}
 	return result, s.Close()
 }
@@ -187,6 +203,9 @@ func (st *Store) prepare(ids []string, mend bool) (r rollback, err error) {
 	defer d.close()
 	p := newPlan(&d, records, string(r.Snapshots[0].Workspace))
 	r.root, r.Lost = p.root.want, texts(p.lost)
+	for _, info := range r.Snapshots {
+		r.Lost = append(r.Lost, info.Missed...)
+	}
 	if r.Changes, r.times = p.changes(); r.Changes != nil && slices.ContainsFunc(r.Snapshots, func(i Info) bool { return !i.Checkpoint }) {
 		st.contested(r.Snapshots, chosen, records, p.conflicts)
 		r.Conflicts = texts(slices.Collect(maps.Keys(p.conflicts)))

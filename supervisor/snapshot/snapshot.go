@@ -7,14 +7,19 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"guard/audit"
 )
 
 // Snapshot is one that is being taken. It is safe for concurrent use.
 type Snapshot struct {
 	store *Store
+	name  atomic.Pointer[string]
 	// All below is under the store's mu.
 	info Info
 	dir  File
@@ -85,16 +90,39 @@ func (s *Snapshot) create() (err error) {
 // ID returns the snapshot's id.
 func (s *Snapshot) ID() string { return s.info.ID }
 
+// Name gives the command a better name, and never waits.
+func (s *Snapshot) Name(command string) { s.name.Store(&command) }
+
+// maxMissed bounds the list of paths that were not kept.
+const maxMissed = 100
+
+// Miss notes that a path is changed although its earlier state could not be kept.
+func (s *Snapshot) Miss(path string) {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	if s.journal != nil && len(s.info.Missed) < maxMissed && !slices.Contains(s.info.Missed, audit.Text(path)) {
+		s.info.Missed = append(s.info.Missed, audit.Text(path))
+		_ = s.store.writeInfo(&s.info) // the disk may be full; Close tries again
+	}
+}
+
 // Close notes what the command left, by which a rollback knows later changes.
 // Closing again does nothing.
-func (s *Snapshot) Close() error { return s.finish(Complete) }
+func (s *Snapshot) Close() error { return s.closeAs(Complete) }
+
+func (s *Snapshot) closeAs(status Status) error {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	return s.finish(status)
+}
 
 func (s *Snapshot) finish(status Status) error {
 	st := s.store
-	st.mu.Lock()
-	defer st.mu.Unlock()
 	if s.journal == nil {
 		return nil
+	}
+	if name := s.name.Load(); name != nil {
+		s.info.Command = audit.Text(*name)
 	}
 	defer s.release()
 	st.settle(false)

@@ -54,16 +54,20 @@ func Open(stateDir string, limits Limits) *Store {
 	}
 }
 
-// Close ends the sessions for which snapshots were begun. If there were any, it
-// prunes first, and returns all that has been pruned to make room.
+// Close ends the snapshots that were begun, and their sessions. If there were any,
+// it prunes first, and returns all that has been pruned to make room.
 func (st *Store) Close() (Pruned, error) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if len(st.sessions) == 0 {
 		return Pruned{}, nil
 	}
+	var err error
+	for s := range st.open {
+		err = errors.Join(err, s.finish(Complete))
+	}
 	st.settle(true)
-	err := st.makeRoom(0)
+	err = errors.Join(err, st.makeRoom(0))
 	for name, lock := range st.sessions {
 		_ = os.Remove(lock.Name())
 		lock.Close()

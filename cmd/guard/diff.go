@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"guard/audit"
+	"guard/supervisor/snapshot"
+)
+
+func init() {
+	var asJSON, brief bool
+	cmd := &cobra.Command{
+		Use:               "diff [ID]",
+		Short:             "Show what a command changed; with no ID, the newest of this workspace",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeSnapshot,
+		RunE:              func(_ *cobra.Command, args []string) error { return showDiff(args, brief, asJSON) },
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each file")
+	cmd.Flags().BoolVar(&brief, "names", false, "list the files, without their contents")
+	root.AddCommand(cmd)
+}
+
+// The colours of a diff.
+const (
+	diffBold   = "1"
+	diffRed    = "31"
+	diffGreen  = "32"
+	diffYellow = "33"
+	diffCyan   = "36"
+)
+
+func (p *page) tinted(colour, text string) string {
+	if !p.colour || colour == "" {
+		return text
+	}
+	return "\x1b[" + colour + "m" + text + "\x1b[0m"
+}
+
+func showDiff(args []string, brief, asJSON bool) error {
+	store, err := openSnapshots()
+	if err != nil {
+		return err
+	}
+	info, err := namedSnapshot(store, args)
+	if err != nil {
+		return err
+	}
+	diffs, err := store.Diff(info.ID)
+	if err != nil {
+		return err
+	}
+	out := newPage()
+	if !asJSON {
+		_ = out.line(out.tinted(diffYellow, snapshotHeading(out, &info)))
+	}
+	for _, diff := range diffs {
+		if brief {
+			diff.Notes, diff.Patch = nil, ""
+		}
+		if asJSON {
+			_ = printJSON(out, diff)
+		} else {
+			printDiff(out, &diff, string(info.Workspace))
+		}
+	}
+	_ = out.Flush()
+	for _, path := range info.Missed {
+		say("not kept, so not shown: " + audit.Printable(string(path)))
+	}
+	if info.Overlaps != nil {
+		say("this may include the work of commands that ran at the same time: " + strings.Join(info.Overlaps, ", "))
+	}
+	return out.finish()
+}
+
+func snapshotHeading(out *page, info *snapshot.Info) string {
+	return "snapshot " + info.ID + "  " + info.Start.Local().Format(time.DateTime) + "  " + out.command(string(info.Command))
+}
+
+// withinWorkspace names a path as briefly as is clear.
+func withinWorkspace(path audit.Text, workspace string) string {
+	if workspace == "" {
+		return audit.Printable(string(path))
+	}
+	return audit.Printable(strings.TrimPrefix(string(path), workspace+"/"))
+}
+
+func changedName(path audit.Text, c *snapshot.Change, workspace string) string {
+	if c.Dir {
+		return withinWorkspace(path, workspace) + "/"
+	}
+	return withinWorkspace(path, workspace)
+}
+
+func printDiff(out *page, diff *snapshot.FileDiff, workspace string) {
+	name := changedName(diff.Path, &diff.Change, workspace)
+	if diff.From != "" {
+		name = changedName(diff.From, &diff.Change, workspace) + " -> " + name
+	}
+	_ = out.line(out.tinted(diffBold, padded(audit.Printable(string(diff.Action)), len("modified "))+name))
+	for _, note := range diff.Notes {
+		_ = out.line("  ", audit.Printable(string(note)))
+	}
+	colours := map[byte]string{'+': diffGreen, '-': diffRed, '@': diffCyan}
+	if diff.Action == snapshot.Kept {
+		colours = nil
+	} else if diff.Patch != "" {
+		before, after := withinWorkspace(cmp.Or(diff.From, diff.Path), workspace), withinWorkspace(diff.Path, workspace)
+		if diff.Action == snapshot.Added {
+			before = "/dev/null"
+		} else if diff.Action == snapshot.Deleted {
+			after = "/dev/null"
+		}
+		_ = out.line(out.tinted(diffBold, "--- "+before), "\n", out.tinted(diffBold, "+++ "+after))
+	}
+	for line := range strings.Lines(string(diff.Patch)) {
+		// A tab only moves right, and code is unreadable without it.
+		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+		for i, cell := range cells {
+			cells[i] = audit.Printable(cell)
+		}
+		_ = out.line(out.tinted(colours[line[0]], strings.Join(cells, "\t")))
+	}
+}

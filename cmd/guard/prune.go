@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"guard/audit"
+	"guard/supervisor/logbook"
+	"guard/supervisor/snapshot"
+)
+
+func init() {
+	var options snapshot.PruneOptions
+	var keep uint
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:               "prune",
+		Short:             "Remove the oldest snapshots beyond the limits, but none of a live session",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			store, err := openStore(func(limits *snapshot.Limits) {
+				if cmd.Flags().Changed("keep") {
+					limits.Keep, options.All = int(keep), options.All || keep == 0
+				}
+			})
+			if err != nil {
+				return err
+			}
+			return pruneSnapshots(store, options, asJSON)
+		},
+	}
+	flags := cmd.Flags()
+	flags.UintVar(&keep, "keep", 0, "keep the newest `N` (default: snapshots.keep in config.yaml, or 200)")
+	flags.Func("older-than", "also remove those older than `AGE`, such as 7d", func(text string) error {
+		age, err := audit.ParseDuration(text)
+		options.Before = time.Now().Add(-age)
+		return err
+	})
+	flags.BoolVar(&options.All, "all", false, "remove all")
+	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "list what would go, and remove nothing")
+	flags.BoolVar(&asJSON, "json", false, "print one JSON object for each snapshot that goes")
+	root.AddCommand(cmd)
+}
+
+func pruneSnapshots(store *snapshot.Store, options snapshot.PruneOptions, asJSON bool) error {
+	pruned, err := store.Prune(options)
+	if len(pruned) > 0 && !options.DryRun {
+		err = errors.Join(err, logbook.Desk(pruned.Records()...))
+	}
+	out := newPage()
+	listed := 0
+	for _, info := range pruned {
+		if info.Empty() {
+			continue
+		}
+		if listed++; asJSON {
+			_ = printJSON(out, info)
+		} else if options.DryRun {
+			_ = out.line(snapshotHeading(out, &info))
+		}
+	}
+	if !asJSON {
+		verb := "removed"
+		if options.DryRun {
+			verb = "would remove"
+		}
+		_ = out.line(fmt.Sprintf("%s %s, %s", verb, english.Plural(listed, "snapshot", ""), humanize.Bytes(uint64(pruned.Bytes()))))
+	}
+	if err != nil {
+		out.problem(err)
+	}
+	return out.finish()
+}
