@@ -79,10 +79,11 @@ func (p *Policy) gather(given []Source, profile string) error {
 	for _, source := range given {
 		named[source.Layer] = cmp.Or(source.Profile, named[source.Layer])
 	}
-	p.profile = cmp.Or(profile, named[LayerFlags], named[LayerProject], named[LayerUser], named[LayerAdmin], DefaultProfile)
+	p.profile = cmp.Or(profile, named[LayerFlags], named[LayerProject], named[LayerUser], named[LayerAdmin], named[LayerCentral], DefaultProfile)
 	p.sources = append(slices.Clone(given), Source{LayerSelf, selfProtection(&p.env)})
 	for layer, name := range map[Layer]string{
-		LayerProfile: p.profile, LayerAdminProfile: named[LayerAdmin], LayerUntrustedProfile: named[LayerUntrusted],
+		LayerProfile: p.profile, LayerCentralProfile: named[LayerCentral],
+		LayerAdminProfile: named[LayerAdmin], LayerUntrustedProfile: named[LayerUntrusted],
 	} {
 		if name == "" {
 			continue

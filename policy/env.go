@@ -60,6 +60,8 @@ type Layer uint8
 // The layers.
 const (
 	LayerSelf Layer = iota
+	LayerCentral
+	LayerCentralProfile
 	LayerAdmin
 	LayerAdminProfile
 	LayerUntrusted
@@ -71,14 +73,14 @@ const (
 )
 
 var layerNames = []string{
-	"guard", "admin", "admin's profile", "untrusted project", "untrusted project's profile",
+	"guard", "central", "central policy's profile", "admin", "admin's profile", "untrusted project", "untrusted project's profile",
 	"--policy", "project", "user", "profile",
 }
 
 func (l Layer) String() string { return layerNames[l] }
 
 func (l Layer) isProfile() bool {
-	return l == LayerProfile || l == LayerAdminProfile || l == LayerUntrustedProfile
+	return l == LayerProfile || l == LayerCentralProfile || l == LayerAdminProfile || l == LayerUntrustedProfile
 }
 
 // A stack is a run of layers in which the first hit decides. The strictest of
@@ -87,16 +89,21 @@ type stack uint8
 
 const (
 	stackSelf stack = iota
+	stackCentral
 	stackAdmin
 	stackUntrusted
 	stackMain
 	stacks
 )
 
+func (s stack) isCeiling() bool { return s == stackCentral || s == stackAdmin }
+
 func (l Layer) stack() stack {
 	switch l {
 	case LayerSelf:
 		return stackSelf
+	case LayerCentral, LayerCentralProfile:
+		return stackCentral
 	case LayerAdmin, LayerAdminProfile:
 		return stackAdmin
 	case LayerUntrusted, LayerUntrustedProfile:

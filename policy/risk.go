@@ -76,12 +76,13 @@ func (f *File) readTiers(n *yaml.Node) error {
 }
 
 // loadTiers gives each stack the tiers of its own files, so that nobody can
-// slip under a ceiling by calling a command harmless. The admin's hold for all.
+// slip under a ceiling by calling a command harmless. A ceiling's hold for all
+// but the other ceiling.
 func (p *Policy) loadTiers() error {
 	for s := range stacks {
 		added := map[tier.Tier][]string{}
 		for _, source := range p.sources {
-			if own := source.Layer.stack(); own == s || own == stackAdmin {
+			if own := source.Layer.stack(); own == s || own.isCeiling() && !s.isCeiling() {
 				for level, commands := range source.tiers {
 					added[level] = append(added[level], commands...)
 				}

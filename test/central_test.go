@@ -110,3 +110,26 @@ func TestCentralPolicyKeepsTheLastGoodOne(t *testing.T) {
 		f.Errorf("with the stored file altered: %v", r)
 	}
 }
+
+func TestNeitherCeilingLoosensTheOther(t *testing.T) {
+	t.Parallel()
+	f := newFleet(newBox(t, harness.Seccomp))
+	const ceiling = `
+tiers: {R0: [%[3]s], R3: [%[2]s]}
+rules:
+  - {id: %[1]s-file, priority: 2, action: deny, match: {paths: "${WORKSPACE}/%[1]s"}}
+  - {id: %[1]s-tier, priority: 2, action: deny, match: {commands: %[2]s, tier: R3}}
+  - {id: %[1]s-rest, priority: 1, action: allow, match: {ops: [read, exec]}}`
+	f.adminFile("policy.yaml", fmt.Sprintf(ceiling, "local", "uname", "nproc"))
+	f.write("fleet.yaml", fmt.Sprintf(ceiling, "fleet", "nproc", "uname"))
+	f.outside("guard", "policy", "sign", "--key", f.path("fleet.key"), "-o", f.path("www/policy.yaml"), f.path("fleet.yaml"))
+	f.pull(0, "stored")
+	f.setUp("echo local >local; echo fleet >fleet; echo open >open")
+	r := f.sh("cat local fleet open; uname; nproc")
+	for _, rule := range []string{"local-file", "fleet-file", "local-tier", "fleet-tier"} {
+		f.refusedBy(r, rule)
+	}
+	if r.stdout != "open\n" {
+		f.Error(r)
+	}
+}

@@ -206,10 +206,7 @@ func (c *Config) compile() (*policy.Policy, map[string]string, error) {
 	errs = append(errs, admin.read(c.adminDir+settingsFile, c.files.Read, true))
 	if admin.Central != nil {
 		file, err := c.centralPolicy(admin.Central)
-		if sources != nil { // in one layer, each could loosen the other
-			err = fmt.Errorf("%s/policy.yaml cannot be used with central_policy; move its rules to the central policy", c.adminDir)
-		}
-		sources, errs = append(sources, policy.Source{Layer: policy.LayerAdmin, File: file}), append(errs, err)
+		sources, errs = append(sources, policy.Source{Layer: policy.LayerCentral, File: file}), append(errs, err)
 	}
 	read(policy.LayerUser, c.userDir+"/policy.yaml")
 	for _, path := range c.options.Policies {
