@@ -82,7 +82,7 @@ func (st Storage) Join(stateDir string, s Session) (*Writer, error) {
 }
 
 func (st Storage) newWriter(stateDir string, s Session, shared bool, start func(*Writer) error) (w *Writer, err error) {
-	s.Argv = Mask(s.Argv)
+	s.Argv, s.Labels = Mask(s.Argv), MaskLabels(s.Labels)
 	w = &Writer{session: s, shared: shared, encoder: newSessionEncoder(s.ID)}
 	if w.store, err = st.open(stateDir, s.ID, shared); err == nil {
 		if err = start(w); err != nil {
@@ -152,6 +152,7 @@ func (w *Writer) Path() string { return w.path }
 // a refusal is kept for when writing works again.
 func (w *Writer) Append(r *Record, u Urgency) error {
 	record := diskRecord{*r}
+	record.Path, record.Target, record.Reason = MaskPath(r.Path), MaskPath(r.Target), MaskText(r.Reason)
 	if r.Subject != "" {
 		record.Subject = MaskLine(r.Subject)
 	}

@@ -271,10 +271,11 @@ func TestSecretsReachNeitherLogNorAlert(t *testing.T) {
 alerts:
   - webhook: {url: "https://127.0.0.1:8443/plain", ca_file: ~/ca.pem}
   - slack: {url: "https://127.0.0.1:8443/slack", ca_file: ~/ca.pem}`)
+		s.flags = append(s.flags, "--label", "repo=https://u:hush@example.org")
 		s.policy(`{id: no-heads, action: deny, match: {commands: curl, args: --head}}`)
 		const curl = `curl -sS -H 'Authorization: Bearer abc123hush' https://u:hush@example.org`
 		// Refused at its connection, at its exec, and as part of a line.
-		r := s.sh(curl + "\n" + curl + " --head\n" + `sh -c "true; ` + curl + ` --head"`)
+		r := s.sh(curl + "\n" + curl + " --head\n" + `sh -c "true; ` + curl + ` --head"; touch 'a.zip?token=hush'`)
 		logged := s.outside("guard", "log", "--json") + s.outside("sh", "-c", "find ~/.local/state/guard -name '*.jsonl' -exec cat {} +")
 		for where, text := range map[string]string{"log": logged, "webhook": web.at("/plain"), "slack": web.at("/slack"), "refusal": r.stderr} {
 			if strings.Contains(text, "hush") || !strings.Contains(text, "Bearer ***' 'https://u:***@example.org") {
