@@ -12,7 +12,13 @@ import (
 
 // policyFlags adds the flags that choose a policy.
 func policyFlags(cmd *cobra.Command) *config.Options {
-	options := &config.Options{Labels: map[string]string{}}
+	options := &config.Options{}
+	addPolicyFlags(cmd, options)
+	return options
+}
+
+func addPolicyFlags(cmd *cobra.Command, options *config.Options) {
+	options.Labels = map[string]string{}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Profile, "profile", "", "the profile `NAME` that decides when no rule does: "+strings.Join(policy.Profiles(), ", "))
 	flags.StringArrayVar(&options.Policies, "policy", nil, "a policy `FILE`, tried before all others (repeatable)")
@@ -30,7 +36,6 @@ func policyFlags(cmd *cobra.Command) *config.Options {
 		cmd.MarkFlagFilename("policy", "yaml", "yml"),
 		cmd.MarkFlagDirname("workspace"),
 	))
-	return options
 }
 
 // choosesPolicy reports whether any of those flags was given.

@@ -16,7 +16,6 @@ import (
 func init() {
 	options := supervisor.Options{Backend: supervisor.Auto, Version: version, Say: say}
 	var quiet, failOnRefusal bool
-	failed := func(_ *cobra.Command, err error) error { return exitError{supervisor.ExitFailed, err} }
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- PROGRAM [ARG...]",
 		Short: "Run a program, and all that it starts, under the policy",

@@ -113,3 +113,16 @@ func (r *Request) widen(earlier *Grant) {
 	}
 	r.Like.Dir, r.Like.Deep = audit.Text(dir), true
 }
+
+// ForRollback returns the one request for all the paths of a rollback that ask.
+func ForRollback(v policy.Verdict, by *policy.Program, snapshots string, paths []string) *Request {
+	slices.Sort(paths)
+	var list strings.Builder
+	for _, path := range slices.Compact(paths) {
+		list.WriteString(" " + audit.Printable(path) + "\n")
+	}
+	r := newRequest(audit.Rollback, v, by)
+	r.Rule, r.Act.Target, r.ContentSHA256, r.Diff = v.Rule, audit.Text(snapshots), digest(list.String()), shown(list.String())
+	r.Rollback = "covers this: a rollback is a snapshot too"
+	return r
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"guard/policy"
+	"guard/policy/shell"
 	"guard/supervisor/program"
 )
 
@@ -22,6 +23,8 @@ type Cover struct {
 	names []string
 	// parts matches the commands that it named and that may have asked.
 	parts []*regexp.Regexp
+	// line is that of an approved shell, normalised.
+	line string
 	// settings are those of policy.Tampered that it showed.
 	settings []string
 }
@@ -29,8 +32,8 @@ type Cover struct {
 // NewCover returns the cover of a program that g has approved.
 func NewCover(rules *policy.Policy, prog *policy.Program, g *Grant) *Cover {
 	reading := program.Read(rules, prog)
-	_, isShell := prog.PlainLine()
-	c := &Cover{Grant: g, full: !isShell, settings: append(rules.Tampered(prog), reading.Env[:len(reading.Env)-len(prog.Env)]...)}
+	line, isShell := prog.PlainLine()
+	c := &Cover{Grant: g, line: shell.Normal(line), full: !isShell, settings: append(rules.Tampered(prog), reading.Env[:len(reading.Env)-len(prog.Env)]...)}
 	for _, word := range slices.Concat(reading.Inputs, reading.Outputs) {
 		c.name(reading.Paths(word)...)
 	}
@@ -85,6 +88,8 @@ func (c *Cover) Exec(rules *policy.Policy, next *policy.Program, v policy.Verdic
 	switch {
 	case written:
 		return nil, false
+	case c.line != "" && !c.full && runs(next, c.line): // guard's stand-in for the shell starts the real one
+		return c, true
 	case named && v.Decision == policy.Ask && v.Tier <= c.Grant.Tier && c.suffices(v) && (c.Grant.Forced || !needsForce(v)):
 		if _, isShell := next.PlainLine(); isShell {
 			own := NewCover(rules, next, c.Grant)
@@ -96,10 +101,15 @@ func (c *Cover) Exec(rules *policy.Policy, next *policy.Program, v policy.Verdic
 	case c.full:
 		return c, v.Decision == policy.Ask && v.Covered && !needsForce(v)
 	case len(rules.Commands(next)) > 0: // a wrapper, on the way to a named command
-		heir.names = nil
+		heir.names, heir.line = nil, ""
 		return &heir, false
 	}
 	return nil, false
+}
+
+func runs(prog *policy.Program, normal string) bool {
+	line, isShell := prog.PlainLine()
+	return isShell && shell.Normal(line) == normal
 }
 
 func (c *Cover) suffices(v policy.Verdict) bool {

@@ -76,12 +76,16 @@ const OutsideRule = "outside-tree"
 // Elevators are the set-user-id programs that are of no use without it.
 var Elevators = []string{"sudo", "sudo-rs", "su", "su-rs", "doas", "pkexec"}
 
+// Elevates reports whether a shell's line needs one of them on this machine.
+func Elevates(rules *policy.Policy, prog *policy.Program) bool {
+	return slices.ContainsFunc(rules.Commands(prog), func(c tier.Command) bool { return slices.Contains(Elevators, baseName(c.Argv[0])) })
+}
+
 // ForOrder is the verdict on a line that guard is asked to run: the policy's, but
 // that a line which needs sudo always asks.
 func ForOrder(rules *policy.Policy, prog *policy.Program) policy.Verdict {
 	v := rules.Decide(policy.Action{Op: policy.Exec, Program: prog})
-	elevates := slices.ContainsFunc(rules.Commands(prog), func(c tier.Command) bool { return slices.Contains(Elevators, baseName(c.Argv[0])) })
-	if elevates && v.Decision != policy.Deny {
+	if Elevates(rules, prog) && v.Decision != policy.Deny {
 		v.Decision, v.Rule, v.Quiet, v.WholeLine, v.Part = policy.Ask, OutsideRule, false, false, ""
 		v.Reason = "it needs sudo, so it would run outside guard, where no rule applies"
 	}

@@ -93,6 +93,9 @@ func (c *Command) bindFiles(rules *policy.Policy, prog *policy.Program, reading 
 	}
 	sum, budget := sha256.New(), int64(maxHashed)
 	for _, path := range slices.Sorted(maps.Keys(files)) {
+		if c.Outside && hasWriter(path) && rules.Writable(path) {
+			return fmt.Errorf("%s is open for writing, and so could change as it runs", path)
+		}
 		fmt.Fprintf(sum, "%q %s\n", path, fingerprint(path, &budget))
 		if len(c.Files) < maxListed {
 			c.Files = append(c.Files, audit.Text(path))
@@ -149,4 +152,15 @@ func fingerprint(path string, budget *int64) string {
 		}
 	}
 	return fmt.Sprint(stat.Dev, stat.Ino, stat.Size, stat.Ctim)
+}
+
+// hasWriter asks for a read lease, which the kernel grants only if there is none.
+func hasWriter(path string) bool {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	return err == unix.EAGAIN
 }

@@ -111,6 +111,24 @@ func (r *refusal) put(ctx context.Context) (approved bool) {
 	return answer.Outcome == audit.Approved
 }
 
+// permit records an act for which no call is held, or returns its refusal. It is
+// judged anew after each yes that put brings.
+func (w asker) permit(how string, decide func() act, put func(*refusal) bool) *refusal {
+	for {
+		judged := decide()
+		if judged.verdict.Decision == policy.Allow {
+			record := w.record(&judged, how)
+			if err := w.config.Log.Append(&record, audit.Batched); err != nil {
+				return w.unlogged(record, err)
+			}
+			return nil
+		}
+		if refused := w.refusal(&judged, nil, how); refused.question == nil || !put(refused) {
+			return refused
+		}
+	}
+}
+
 // again is the reply to a call that must be judged anew.
 var again = reply{kind: judgedAnew}
 

@@ -1,7 +1,8 @@
 package gate
 
 import (
-	"errors"
+	"context"
+"errors"
 	"fmt"
 	"os"
 
@@ -12,6 +13,7 @@ import (
 	"guard/supervisor/approval"
 	"guard/supervisor/program"
 	"guard/supervisor/resolve"
+	"guard/supervisor/snapshot"
 )
 
 // The tree reaches its guard by a prctl that no kernel has. It needs no path and
@@ -111,11 +113,10 @@ func (c *Client) Record(record audit.Record) error {
 	return c.config.Log.Append(&record, urgency)
 }
 
-// begin makes the client, and what it starts until End, a command of its own.
-// prepare is given that before any of it runs.
-func (c *Client) begin() (*command, error) {
+// Begin makes the client, and what it starts until End, a command of its own.
+func (c *Client) Begin() error {
 	if c.ordering || c.tree.find(c.process.pid) == nil {
-		return nil, errors.New("one order at a time, by the process that opened the channel")
+		return errors.New("one order at a time, by the process that opened the channel")
 	}
 	c.commands.mu.Lock()
 	order := c.commands.begin(c.actor.Program)
@@ -124,7 +125,32 @@ func (c *Client) begin() (*command, error) {
 	if c.former, c.ordering = c.process.command.Swap(order), true; c.former != nil {
 		order.label.Store(c.former.label.Load())
 	}
-	return order, nil
+	return nil
+}
+
+// Adopt has that command's changes kept in s, which is closed when it ends.
+func (c *Client) Adopt(s *snapshot.Snapshot) { c.commandOf(c.process).adopt(s) }
+
+// ToolCall returns the agent's name and id for the client's command, if it has told them.
+func (c *Client) ToolCall() (tool, id string) { return c.commandOf(c.process).toolCall() }
+
+// Permit judges and logs an action on a path that guard takes for the client. It
+// may ask. how stands for the system call.
+func (c *Client) Permit(ctx context.Context, a policy.Action, how string) error {
+	a.Program = c.actor.Program
+	refused := c.permit(how, func() act {
+		judged := act{op: a.Op, path: a.Path, action: a, verdict: c.Policy().Decide(a)}
+		if policy.Within(a.Path, "/proc") { // where self would be guard
+			judged.verdict = guardSelf
+		}
+		c.settle(&judged)
+		return judged
+	}, func(r *refusal) bool { return r.put(ctx) })
+	if refused == nil {
+		return nil
+	}
+	c.note(refused, c.process)
+	return refused
 }
 
 // Relay says that the client passes on the output of the next program that it

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guard/audit"
 	"guard/policy"
 	"guard/supervisor/network"
 	"guard/supervisor/resolve"
@@ -38,24 +37,15 @@ func (c *client) Permit(r network.Request, quiet bool) error {
 	if r.Lookup {
 		how = "look-up"
 	}
-	var refused *refusal
-	for {
+	refused := c.permit(how, func() act {
 		judged := c.decide(r, false)
-		if judged.verdict.Decision == policy.Allow {
-			record := c.record(&judged, how)
-			err := c.config.Log.Append(&record, audit.Batched)
-			if err == nil {
-				return nil
-			}
-			refused = c.unlogged(record, err)
-			break
-		}
-		if quiet {
+		if quiet && judged.verdict.Decision != policy.Allow {
 			judged.verdict.Decision, judged.verdict.Quiet = policy.Deny, true
 		}
-		if refused = c.refusal(&judged, nil, how); refused.question == nil || !c.put(refused, r.Lookup) {
-			break
-		}
+		return judged
+	}, func(refused *refusal) bool { return c.put(refused, r.Lookup) })
+	if refused == nil {
+		return nil
 	}
 	// A repeat that is folded must not let the program exit before the line is out.
 	c.process.telling.Lock()

@@ -3,12 +3,15 @@ package service
 import (
 	"context"
 	"os"
+"sync"
 
 	"guard/audit"
 	"guard/supervisor/approval"
 	"guard/supervisor/gate"
 	"guard/supervisor/program"
 	"guard/supervisor/rpc"
+	"guard/supervisor/snapshot"
+	"guard/supervisor/terminal"
 )
 
 // Host is a session's end of the tree's channels.
@@ -16,6 +19,13 @@ type Host struct {
 	Desk *approval.Desk
 	// Ordered says that the session was started for one order, by guard's own program.
 	Ordered bool
+	StateDir string
+	Snapshots *snapshot.Store
+	// Terminal is the user's, or nil.
+	Terminal *terminal.Terminal
+
+	// undone holds the snapshots whose rollback command has been let run.
+	undone sync.Map
 }
 
 // guest is one channel.
@@ -24,6 +34,7 @@ type guest struct {
 	Counter
 	client *gate.Client
 	server *rpc.Server
+	order *running
 }
 
 // Serve answers a program of the tree until it closes its channel.
@@ -39,7 +50,26 @@ func (h *Host) Serve(client *gate.Client, conn *os.File) {
 		return rpc.None{}, nil
 	})
 	refusalCall.Handle(g.server, func(_ context.Context, id string) (string, error) { return client.Refusal(id), nil })
+	relayCall.Handle(g.server, func(_ context.Context, hash string) (rpc.None, error) {
+		if hash == "" {
+			client.Relay()
+		} else {
+			client.End(hash)
+		}
+		return rpc.None{}, nil
+	})
+	openCall.Handle(g.server, g.open)
+	startCall.Handle(g.server, g.start)
+	keepCall.Handle(g.server, g.keep)
+	finishCall.Handle(g.server, g.finish)
+	listCall.Handle(g.server, g.list)
+	findCall.Handle(g.server, g.find)
+	diffCall.Handle(g.server, g.diff)
+	previewCall.Handle(g.server, g.preview)
+	rollbackCall.Handle(g.server, g.rollback)
+	logCall.Handle(g.server, g.log)
 	g.server.Serve()
+	_, _ = g.finish(context.Background(), ending{}) // if the client left an order open
 }
 
 // Announce tells a gate of a tool call.

@@ -35,8 +35,7 @@ func OpenOffice() (*Office, error) {
 // InAdvance returns the request that a line would make in the current directory.
 // A session may have another policy, so one that is merely allowed gets one too.
 func InAdvance(c *config.Config, line string) (*approval.Request, error) {
-	prog := program.NewIdentifier().Suppose(c.Policy, append(Shell[:2:2], line), program.Here())
-	switch v := approval.ForOrder(c.Policy, prog); {
+	switch prog, v := suppose(program.NewIdentifier(), c.Policy, line, program.Here()); {
 	case v.Decision == policy.Deny:
 		return nil, fmt.Errorf("rule %s denies this, and no approval overrides a deny", v.Rule)
 	case v.Decision == policy.Allow && v.Tier == "R0":

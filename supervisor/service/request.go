@@ -32,6 +32,18 @@ type Order struct {
 	Undoes string
 }
 
+// plan says what is kept before the order runs.
+func (o *Order) plan() string {
+	plan := []string{string(o.SnapshotPlan)}
+	for _, file := range o.Files {
+		plan = append(plan, "keep "+string(file))
+	}
+	for _, state := range o.Commands {
+		plan = append(plan, "keep the output of "+audit.MaskLine(string(state.Line)))
+	}
+	return strings.TrimPrefix(strings.Join(plan, "; "), "; ")
+}
+
 // StateCommand is a line whose output a snapshot keeps.
 type StateCommand struct {
 	Name string
@@ -106,6 +118,17 @@ func (j *judged) refusal() string {
 // Shell is the program and the options that run an order's line.
 var Shell = []string{"bash", "-c"}
 
+// suppose returns the shell that would run a line, and the verdict on it.
+func suppose(id *program.Identifier, rules *policy.Policy, line string, at program.Place) (*policy.Program, policy.Verdict) {
+	argv := append(Shell[:2:2], line)
+	prog := id.Suppose(rules, argv, at)
+	if approval.Elevates(rules, prog) {
+		at.Env = outsideEnv()
+		prog = id.Suppose(rules, argv, at)
+	}
+	return prog, approval.ForOrder(rules, prog)
+}
+
 // judgeLine judges a line as if the caller ran it. A state command must be
 // read-only or approved, whatever else the policy allows.
 func (c *Counter) judgeLine(line audit.Text, at program.Place, state bool) (*judged, error) {
@@ -113,8 +136,8 @@ func (c *Counter) judgeLine(line audit.Text, at program.Place, state bool) (*jud
 		return nil, errors.New("a command must not be empty, hold a NUL, or reach 128 KiB")
 	}
 	rules := c.Policy()
-	j := &judged{line: string(line), program: c.Identifier().Suppose(rules, append(Shell[:2:2], string(line)), at)}
-	v := approval.ForOrder(rules, j.program)
+	prog, v := suppose(c.Identifier(), rules, string(line), at)
+	j := &judged{line: string(line), program: prog}
 	if state && v.Decision == policy.Allow && v.Tier != "R0" {
 		v.Decision, v.Rule, v.Reason = policy.Ask, "state-command", "a snapshot's command must be read-only or approved"
 	}
@@ -136,14 +159,7 @@ func (c *Counter) judge(o *Order) (*judged, error) {
 	r := j.request
 	r.Order, r.TTL = o.Order, o.TTL
 	r.Order.RollbackKey = ""
-	plan := []string{string(o.SnapshotPlan)}
-	for _, file := range o.Files {
-		plan = append(plan, "keep "+string(file))
-	}
-	for _, state := range o.Commands {
-		plan = append(plan, "keep the output of "+audit.MaskLine(string(state.Line)))
-	}
-	r.Order.SnapshotPlan = audit.Text(strings.TrimPrefix(strings.Join(plan, "; "), "; "))
+	r.Order.SnapshotPlan = audit.Text(o.plan())
 	if o.RollbackCommand == "" {
 		return j, nil
 	}

@@ -1,0 +1,54 @@
+package test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"guard/test/harness"
+)
+
+func TestShell(t *testing.T) {
+	each(t, []harness.Mode{bare, harness.Seccomp}, func(b *box) { // the second is inside a session
+		b.withRemote()
+		link := strings.TrimSpace(b.outside("guard", "shell", "--link"))
+		r := b.sh("SHELL=" + link + `
+$SHELL -c 'echo one; exit 3'; echo $?
+$SHELL -c 'touch half; git push'; echo $?
+guard shell -l -c 'cat ~/.ssh/id_ed25519; echo $0' name
+guard -c 'echo two'`)
+		if r.stdout != "one\n3\n126\nname\ntwo\n" || b.exists("proj/half") || b.pushed() {
+			b.Error(r)
+		}
+		if sessions := b.outside("guard", "sessions", "--json"); strings.Count(sessions, "\n") != 1 {
+			b.Error(sessions)
+		}
+		hash := fmt.Sprintf("%x", sha256.Sum256([]byte("one\n")))
+		if !slices.ContainsFunc(b.log("--event", "exec"), func(r record) bool { return r.StdoutHash != nil && *r.StdoutHash == hash && *r.ExitCode == 3 }) {
+			b.Error(b.outside("guard", "log", "--json", "--event", "exec"))
+		}
+		b.outside("guard", "approve", b.request().ID, "--uses", "1")
+		if b.clean(b.sh(link+" -c 'touch half; git push' 2>/dev/null"), ""); !b.pushed() {
+			b.Error(b.outside("guard", "tree"))
+		}
+	})
+}
+
+func TestClaudeAcceptsTheShell(t *testing.T) {
+	b := newBox(t, bare)
+	b.withRemote()
+	b.Env = append(b.Env, "SHELL="+strings.TrimSpace(b.outside("guard", "shell", "--link")))
+	results, _ := b.converse([]harness.ToolUse{
+		harness.Bash("mkdir sub && cd sub"), harness.Bash("pwd"), harness.Bash("cat ~/.ssh/id_ed25519"), harness.Bash("git push"),
+	})
+	for i, want := range []string{"", "proj/sub", "(rule secrets)", "guard approve"} {
+		if !strings.Contains(results[i].Text, want) || results[i].IsError != (i > 1) {
+			b.Errorf("call %d: %+v", i, results[i])
+		}
+	}
+	if sessions := b.outside("guard", "sessions", "--json"); strings.Count(sessions, "\n") != 1 || b.request().Command != "git push" {
+		b.Error(sessions)
+	}
+}
