@@ -36,10 +36,11 @@ func (o observer) Execed(stop *tracer.Stop, former int) (held bool) {
 	return true
 }
 
-// pause stops a thread until resume is called.
-func (s *session) pause(tid int) (resume func()) {
-	if stop := s.tracer.Hold(tid, func(bool) {}); stop != nil {
-		return func() { s.tracer.Do(stop.Continue) }
+func (o observer) CatchUp() { o.tracer.Do(func() {}) }
+
+func (o observer) Pause(tid int) (resume func()) {
+	if stop := o.tracer.Hold(tid, func(bool) {}); stop != nil {
+		return func() { o.tracer.Do(stop.Continue) }
 	}
 	return func() {}
 }

@@ -5,12 +5,9 @@ import (
 	"guard/supervisor/snapshot"
 )
 
-// openSnapshots returns the store, or nil if snapshots are switched off.
+// openSnapshots returns the store, which touches nothing until it is used.
 func (s *session) openSnapshots(string) (*snapshot.Store, func()) {
 	settings := s.config.Settings.Snapshots
-	if !settings.Enabled {
-		return nil, func() {}
-	}
 	store := snapshot.Open(s.config.StateDir, snapshot.Limits{Keep: settings.Keep, Quota: int64(settings.Quota)})
 	return store, func() {
 		pruned, err := store.Close()

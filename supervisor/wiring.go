@@ -27,9 +27,12 @@ func (s *session) openGate(id string, resolver *resolve.Resolver, services *netw
 	snapshots, closeSnapshots := s.openSnapshots(id)
 	desk := service.NewDesk(s.config, s.log)
 	desk.Mode, desk.Timeout, desk.Asker, desk.Tell = s.options.Ask, s.options.AskTimeout, s.terminal, func(line string) { s.gate.Tell(line) }
-	host := &service.Host{Desk: desk, Ordered: s.options.Kind == audit.Order}
+	host := &service.Host{Desk: desk, Ordered: s.options.Kind == audit.Order, StateDir: s.config.StateDir, Snapshots: snapshots, Terminal: s.terminal}
+	if !s.config.Settings.Snapshots.Enabled {
+		snapshots = nil // an order still gets those that it asks for
+	}
 	s.gate = gate.New(gate.Config{
-		Desk: desk, Pause: s.pause, Serve: host.Serve,
+		Desk: desk, Tracer: observer{s}, Serve: host.Serve,
 		Policy: s.config.Policy, Log: s.log.Writer, Resolver: resolver, Network: services, Snapshots: snapshots,
 		Workspace: s.config.Workspace, Session: id, Handover: s.plan.backend == Seccomp,
 		Interruptible: s.plan.backend == Seccomp && !s.plan.features.Killable,

@@ -22,7 +22,7 @@ func (b *box) story() (events []string) {
 		var r record
 		b.must(json.Unmarshal([]byte(line), &r))
 		switch {
-		case r.Event == audit.Exec && r.Decision == audit.Ask && len(r.Chain) <= 2:
+		case r.Event == audit.Exec && r.Decision == audit.Ask:
 			events = append(events, "exec "+string(r.Outcome))
 		case slices.Contains([]audit.Event{audit.Request, audit.Approve, audit.Refuse, audit.Revoke, audit.Check, audit.Snapshot, audit.ExecAbort, audit.Rollback}, r.Event):
 			events = append(events, string(r.Event))
@@ -83,7 +83,7 @@ func TestOrderRound(t *testing.T) {
 		if b.outside("guard", "rollback", id, "--yes"); b.read("proj/app.conf") != "port 8080\n" {
 			b.Error("not rolled back")
 		}
-		want := []string{"check", "request", "exec refused", "approve", "exec-abort", "snapshot", "exec approved", "rollback"}
+		want := []string{"check", "request", "exec refused", "approve", "exec-abort", "snapshot", "exec approved", "snapshot", "rollback"}
 		if story := b.story(); !slices.Equal(story, want) {
 			b.Errorf("%q\n%s", story, b.outside("guard", "log", "--decision", "ask"))
 		}
@@ -159,7 +159,7 @@ func TestTreeSeesOnlyItsOwnSession(t *testing.T) {
 		b.write("proj/.env", "TOKEN=1\n")
 		b.write("proj/file", "first\n")
 		earlier := b.snapshotOf(b.guard("exec", "echo earlier >other"))
-		r := b.sh(`sh -c 'echo second >file; rm .env'; guard snapshots --json | wc -l; guard diff | grep -c -e second -e TOKEN
+		r := b.sh(`sh -c 'echo second >file; rm .env'; guard snapshots --json | wc -l; guard diff | grep -c -e +second -e TOKEN
 guard rollback --yes ` + earlier + ` || echo refused
 guard log --json --event exec | jq -r .session_id | sort -u | grep -c $GUARD_SESSION_ID; guard sessions --json | wc -l
 guard check --read ~/.ssh/id_ed25519 | head -1

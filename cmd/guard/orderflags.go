@@ -29,8 +29,12 @@ func snapshotFlags(cmd *cobra.Command) *service.Order {
 		}
 		return nil
 	})
-	flags.BoolVar(&order.ByAgent, "agent", os.Getenv("CLAUDECODE") != "", "an agent gives this, not the user (the default under Claude Code, and always in a session)")
+	agentFlag(cmd, &order.ByAgent)
 	return order
+}
+
+func agentFlag(cmd *cobra.Command, into *bool) {
+	cmd.Flags().BoolVar(into, "agent", os.Getenv("CLAUDECODE") != "", "an agent gives this, not the user (the default under Claude Code, and always in a session)")
 }
 
 // orderFlags adds those of a whole change order.

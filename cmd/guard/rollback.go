@@ -14,12 +14,13 @@ import (
 	"golang.org/x/term"
 
 	"guard/audit"
+	"guard/supervisor/service"
 	"guard/supervisor/snapshot"
 )
 
 type rollbackFlags struct {
-	session                    string
-	yes, force, dryRun, asJSON bool
+	session                             string
+	yes, force, dryRun, asJSON, byAgent bool
 }
 
 func init() {
@@ -30,8 +31,15 @@ func init() {
 		Short:             "Undo a command or a whole session; with no ID, the newest command of this workspace",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeSnapshot,
-		RunE:              func(_ *cobra.Command, args []string) error { return f.run(args) },
 	}
+	session := sessionFlags(cmd, audit.Order)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if f.byAgent { // then the policy has a say
+			return inSession(session, func(*service.Channel) error { return f.run(args) })
+		}
+		return f.run(args)
+	}
+	agentFlag(cmd, &f.byAgent)
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&f.force, "force", false, "overwrite later changes, which the rollback's own snapshot keeps")
@@ -107,10 +115,14 @@ func (f *rollbackFlags) run(args []string) error {
 		return exitError{exitNo, err}
 	case err != nil:
 		return err
+	case result.ID == "" && slices.ContainsFunc(result.Snapshots, func(i snapshot.Info) bool { return i.Undo != nil }):
 	case result.ID == "":
 		say("nothing to do: all is as it was")
 	default:
 		say("rolled back " + english.Plural(len(result.Changes), "change", "") + "; to undo this: guard rollback " + result.ID)
+	}
+	if err := runUndos(result.Snapshots); err != nil {
+		return err
 	}
 	if result.Lost != nil {
 		return exitError{exitNo, errors.New(english.Plural(len(result.Lost), "path", "") + " could not be restored")}
@@ -138,6 +150,11 @@ func (f *rollbackFlags) show(out *page, r *snapshot.Result) {
 	}
 	infos := slices.DeleteFunc(slices.Clone(r.Snapshots), func(i snapshot.Info) bool { return i.Empty() && len(r.Snapshots) > 1 })
 	list(len(infos), func(i int) string { return out.tinted(diffYellow, snapshotHeading(out, &infos[i])) })
+	for _, info := range r.Snapshots {
+		if info.Undo != nil {
+			_ = out.line("  run      ", audit.Printable(audit.MaskLine(string(info.Undo.Line))))
+		}
+	}
 	workspace := string(r.Snapshots[0].Workspace)
 	list(len(r.Changes), func(i int) string { return "  " + reversal(&r.Changes[i], workspace) })
 	warn := func(paths []audit.Text, what string) {

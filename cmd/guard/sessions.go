@@ -12,6 +12,8 @@ import (
 
 	"guard/audit"
 	"guard/supervisor/config"
+	"guard/supervisor/gate"
+	"guard/supervisor/service"
 )
 
 func init() {
@@ -45,6 +47,9 @@ func (f *sourceFlags) open() (audit.Source, error) {
 }
 
 func (f *sourceFlags) dir() (string, error) {
+	if f.log == "" && gate.InSession() {
+		return service.OwnLog()
+	}
 	if f.log == "" {
 		return config.StateDir()
 	}

@@ -14,6 +14,7 @@ import (
 
 	"guard/audit"
 	"guard/supervisor/config"
+	"guard/supervisor/gate"
 	"guard/supervisor/logbook"
 	"guard/supervisor/snapshot"
 )
@@ -33,6 +34,9 @@ type snapshots interface {
 }
 
 func openSnapshots() (snapshots, error) {
+	if gate.InSession() {
+		return openTreeSnapshots()
+	}
 	store, err := openStore(nil)
 	return ownSnapshots{store}, err
 }

@@ -2,7 +2,7 @@ package gate
 
 import (
 	"context"
-"errors"
+	"errors"
 	"fmt"
 	"os"
 
@@ -174,6 +174,21 @@ func (c *Client) End(hash string) {
 		c.ordering = false
 		c.rejoin(c.process, c.former)
 	}
+}
+
+// Settle closes the snapshots of all commands that a program of the tree could
+// know to have ended.
+func (g *Gate) Settle() {
+	g.config.Tracer.CatchUp()
+	g.closeEnded()
+}
+
+// Tracer is what the gate can ask of the tracer, from any thread but its own.
+type Tracer interface {
+	// Pause stops a thread until resume is called.
+	Pause(tid int) (resume func())
+	// CatchUp returns once the gate has been told of each event that has taken effect.
+	CatchUp()
 }
 
 // Exclusively runs change while no call of the tree can change a name.

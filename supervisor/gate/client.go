@@ -74,7 +74,7 @@ func (c *client) stall(over <-chan struct{}) {
 	select {
 	case <-over:
 	case <-time.After(settling):
-		defer c.config.Pause(c.thread.tid)()
+		defer c.config.Tracer.Pause(c.thread.tid)()
 		<-over
 		time.Sleep(upstream)
 	}

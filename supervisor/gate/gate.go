@@ -74,9 +74,8 @@ type Config struct {
 	Workspace string
 	Session   string
 	// Desk answers the asks.
-	Desk *approval.Desk
-	// Pause stops a thread until the result is called.
-	Pause func(tid int) (resume func())
+	Desk   *approval.Desk
+	Tracer Tracer
 	// Serve answers a program of the tree on its channel, until that is closed.
 	Serve func(*Client, *os.File)
 	// Snapshots keeps what commands change. It is nil if they are switched off.

@@ -3,7 +3,7 @@ package service
 import (
 	"context"
 	"os"
-"sync"
+	"sync"
 
 	"guard/audit"
 	"guard/supervisor/approval"
@@ -18,8 +18,8 @@ import (
 type Host struct {
 	Desk *approval.Desk
 	// Ordered says that the session was started for one order, by guard's own program.
-	Ordered bool
-	StateDir string
+	Ordered   bool
+	StateDir  string
 	Snapshots *snapshot.Store
 	// Terminal is the user's, or nil.
 	Terminal *terminal.Terminal
@@ -34,7 +34,7 @@ type guest struct {
 	Counter
 	client *gate.Client
 	server *rpc.Server
-	order *running
+	order  *running
 }
 
 // Serve answers a program of the tree until it closes its channel.

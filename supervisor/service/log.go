@@ -3,47 +3,57 @@ package service
 import (
 	"bufio"
 	"context"
-	"errors"
+	"fmt"
 	"os"
-	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
 
 	"guard/audit"
 	"guard/supervisor/rpc"
 )
 
-// logCall sends the session's records to Stdout, and returns the name of its log.
-var logCall = rpc.Method[rpc.None, string]("log")
+// logCall sends the session's records to Stdout.
+var logCall = rpc.Method[rpc.None, rpc.None]("log")
 
-// CopyLog puts a copy of the session's log, as it is now, in a directory.
-func (c *Channel) CopyLog(dir string) error {
-	file, err := os.CreateTemp(dir, "")
+// OwnLog returns the path of a copy of the session's log, as it is now. It lasts
+// as long as this process. Precondition: gate.InSession.
+func OwnLog() (string, error) {
+	fd, err := unix.MemfdCreate("log", unix.MFD_CLOEXEC)
 	if err != nil {
-		return err
+		return "", fmt.Errorf("make room for the log: %w", err)
 	}
-	c.client.Outputs[rpc.Stdout] = file
-	name, err := logCall.Call(c.client, rpc.None{})
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
+	path := "/proc/self/fd/" + strconv.Itoa(fd)
+	copied, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return "", err
 	}
-	return os.Rename(file.Name(), filepath.Join(dir, name))
+	defer copied.Close()
+	channel, err := Dial(copied, os.Stderr)
+	if err != nil {
+		return "", err
+	}
+	defer channel.Close()
+	_, err = logCall.Call(channel.client, rpc.None{})
+	return path, err
 }
 
-func (g *guest) log(context.Context, rpc.None) (string, error) {
+func (g *guest) log(context.Context, rpc.None) (none rpc.None, _ error) {
 	// The record also makes the log write out what it holds.
 	if err := g.Record(audit.Record{Event: audit.Check, Subject: "read the session's log"}); err != nil {
-		return "", err
+		return none, err
 	}
 	log, err := audit.Find(g.StateDir, g.Host.Desk.Session)
 	if err != nil {
-		return "", err
+		return none, err
 	}
 	out := bufio.NewWriterSize(g.server.Output(rpc.Stdout), 256<<10)
 	for line, err := range log.Feed(audit.Cursor{}).Lines() {
 		if err != nil {
-			return "", err
+			return none, err
 		}
 		_, _ = out.Write(line.Text)
 		_ = out.WriteByte('\n')
 	}
-	return log.Name() + ".jsonl", out.Flush()
+	return none, out.Flush()
 }

@@ -271,10 +271,11 @@ func (g *guest) finish(_ context.Context, e ending) (Outcome, error) {
 	case !order.ran:
 		return Outcome{}, order.snapshot.Discard()
 	default:
-		g.client.End(e.Hash) // which closes the snapshot, unless something still runs
+		g.client.End(e.Hash)
+		g.client.Settle() // which closes the snapshot, unless something still runs
 	}
 	id := order.snapshot.ID()
-	if info, err := g.Snapshots.Find(id); err != nil || info.Empty() && info.Undo == nil && info.Status != snapshot.Running {
+	if info, err := g.Snapshots.Find(id); err != nil || info.Empty() && info.Status != snapshot.Running {
 		return Outcome{Ran: order.ran}, nil //nolint:nilerr // one that kept nothing is gone
 	}
 	return Outcome{Ran: order.ran, SnapshotID: id, Rollback: "guard rollback " + id}, nil

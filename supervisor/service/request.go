@@ -141,6 +141,9 @@ func (c *Counter) judgeLine(line audit.Text, at program.Place, state bool) (*jud
 	if state && v.Decision == policy.Allow && v.Tier != "R0" {
 		v.Decision, v.Rule, v.Reason = policy.Ask, "state-command", "a snapshot's command must be read-only or approved"
 	}
+	if v.Part == j.line {
+		v.Part = ""
+	}
 	j.record = gate.VerdictRecord(audit.Exec, &v)
 	j.record.Program = &audit.Program{Exe: j.program.Path, Argv: j.program.Argv, Line: j.line, Cwd: at.Cwd}
 	var err error

@@ -37,7 +37,7 @@ func (c *Channel) List(f snapshot.Filter) ([]snapshot.Info, error) { return list
 func (c *Channel) Find(id string) (snapshot.Info, error) { return findCall.Call(c.client, id) }
 
 // Diff returns what a command changed, less the contents that the caller may not read.
-func (c *Channel) Diff(id string, _ func(string) bool) ([]snapshot.FileDiff, error) {
+func (c *Channel) Diff(id string) ([]snapshot.FileDiff, error) {
 	return diffCall.Call(c.client, id)
 }
 
@@ -48,7 +48,11 @@ func (c *Channel) Preview(ids ...string) (snapshot.Preview, error) {
 
 // Rollback undoes snapshots, as far as the policy lets the caller write.
 func (c *Channel) Rollback(ids []string, o snapshot.RollbackOptions) (snapshot.Result, error) {
-	return rollbackCall.Call(c.client, rollback{ids, o.Overwrite})
+	result, err := rollbackCall.Call(c.client, rollback{ids, o.Overwrite})
+	if err != nil {
+		result.Preview, _ = c.Preview(ids...) // to show what stood in the way
+	}
+	return result, err
 }
 
 // reaches reports whether a snapshot is the caller's to see. A session that was
@@ -58,6 +62,7 @@ func (g *guest) reaches(info *snapshot.Info) bool {
 }
 
 func (g *guest) list(_ context.Context, f snapshot.Filter) (own []snapshot.Info, err error) {
+	g.client.Settle()
 	all, err := g.Snapshots.List(f)
 	for _, info := range all {
 		if g.reaches(&info) {
@@ -68,6 +73,7 @@ func (g *guest) list(_ context.Context, f snapshot.Filter) (own []snapshot.Info,
 }
 
 func (g *guest) find(_ context.Context, id string) (snapshot.Info, error) {
+	g.client.Settle()
 	info, err := g.Snapshots.Find(id)
 	if err != nil || !g.reaches(&info) {
 		return snapshot.Info{}, fmt.Errorf("this session has no one snapshot %q; list them with: guard snapshots", id)
@@ -103,11 +109,14 @@ func (g *guest) rollback(ctx context.Context, r rollback) (result snapshot.Resul
 	name := "guard rollback " + approval.Brief(strings.Join(r.IDs, " "))
 	record := audit.Record{Event: audit.Rollback, Subject: name, Decision: audit.Allow}
 	for {
+		if _, err := g.preview(ctx, r.IDs); err != nil {
+			return result, err
+		}
 		var request *approval.Request
 		// No name changes between the verdicts and the restore.
 		g.client.Exclusively(func() {
 			var preview snapshot.Preview
-			if preview, err = g.preview(ctx, r.IDs); err != nil {
+			if preview, err = g.Snapshots.Preview(r.IDs...); err != nil {
 				return
 			}
 			result, err = g.Snapshots.Rollback(r.IDs, snapshot.RollbackOptions{Overwrite: r.Overwrite, Meta: g.meta(name), May: func(paths []string) error {
@@ -128,12 +137,12 @@ func (g *guest) rollback(ctx context.Context, r rollback) (result snapshot.Resul
 			return result, g.refuseRollback(record, answer.Advice())
 		}
 	}
-	if err != nil || result.ID == "" {
+	if result.ID == "" {
 		return result, err
 	}
-	for _, undone := range result.Snapshots {
-		record.SnapshotID, record.Subject, record.Reason = undone.ID, string(undone.Command), "the state before it is snapshot "+result.ID
-		err = errors.Join(err, g.Record(record))
+	for _, done := range result.Records(err) {
+		done.RequestID, done.GrantID, done.Approver = record.RequestID, record.GrantID, record.Approver
+		err = errors.Join(err, g.Record(done))
 	}
 	return result, err
 }
