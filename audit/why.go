@@ -69,6 +69,9 @@ func (s *Story) add(entries iter.Seq[*Entry], asked *Filter, limit int) {
 	var reads, others []*Touch
 	known, order := map[deed]*Touch{}, 0
 	for e := range entries {
+		if e.Retold() {
+			continue
+		}
 		// A rename is a read, a delete and a write, and its write tells all.
 		if e.Decision == Allow && e.Target != "" && (e.Event == Read || e.Event == Delete && !slices.ContainsFunc(asked.Paths, e.isAt)) {
 			continue

@@ -134,13 +134,13 @@ func TestReportInABrowser(t *testing.T) {
 
 	run("search and fold", func(t tab) {
 		t.policy(port443)
-		t.write("proj/build", "for i in $(seq 300); do /bin/true unit-$i.c; done; echo >out.o; :")
+		t.write("proj/build", "for i in $(seq 300); do /bin/true unit-$i.c; done; echo object >out.o; :")
 		t.online("sh build; " + mischief)
 		t.open()
 		t.shows("summary", "Log verified")
 		t.shows("findings", "Secrets were tried", t.path(key), "Refused by rule network", "ran 6 times")
 		t.shows("timeline", "sh build", "refused", "!unit-1.c")
-		t.shows("files", "out.o")
+		t.shows("files", "out.o", "+object", "guard rollback")
 		t.shows("hosts", allowed, other, "refused")
 		t.shows("tree", "sh build", "+ 301 programs", "denied", "!unit-1.c")
 		t.click("#tree", "sh build")
@@ -212,5 +212,27 @@ func TestReportIsPrivate(t *testing.T) {
 	}
 	if page := b.outside("guard", "report", "-o", "-"); !strings.HasPrefix(page, "<!doctype html>") {
 		b.Errorf("%.100s", page)
+	}
+}
+
+func TestReportDiffsKeepSecrets(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, harness.Seccomp)
+	b.flags = []string{"--profile", "observe"}
+	for _, name := range []string{".env", "old/.env", "gone/.env", "customers.txt"} {
+		b.write("proj/"+name, "the SECRET one\n")
+	}
+	b.write("proj/main.c", "int i = 1;\npassword = \"SECRET\"\n")
+	b.clean(b.sh(`sed -i s/1/2/ main.c; echo more >>.env; echo more >>customers.txt; rm gone/.env; mv old/.env moved; echo more >>moved
+		cat ~/`+key+` >copy; sh -c 'tr a-z A-Z <copy >second; :'; :`), "")
+	b.write(".config/guard/policy.yaml", "rules: [{id: customers, action: deny, match: {paths: '**/customers.txt'}}, {id: env, action: allow, match: {paths: '**/.env'}}]\n")
+	if all := b.outside("cat", "copy", "second", "moved"); strings.Count(all, "SECRET") != 3 {
+		b.Fatal(all)
+	}
+	page := b.outside("guard", "report", "-o", "-")
+	_, data, _ := strings.Cut(page, `"files":[`)
+	data, _, _ = strings.Cut(data, `"more_files"`)
+	if !strings.Contains(data, `-int i = 1;\n+int i = 2;\n password = \"***\"`) || strings.Contains(page, "SECRET") || strings.Count(data, `"withheld"`) < 6 {
+		b.Error(data)
 	}
 }

@@ -139,3 +139,28 @@ func TestHostileNamesInEveryOutput(t *testing.T) {
 		}
 	}
 }
+
+// What is refused, approved, done and rolled back reads as one story, over three logs.
+func TestStoryAcrossSessions(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, harness.Seccomp)
+	const act = "echo x >~/outside; echo y >inside"
+	b.refusedBy(b.sh(act), "outside-workspace")
+	b.outside("guard", "approve", b.one("--refused").RequestID)
+	b.clean(b.sh(act), "")
+	kept := b.one("--event", "write", "--path", "inside").SnapshotID
+	b.outside("guard", "rollback", kept, "--yes")
+	for want, command := range map[string][]string{
+		`refused +write .*/outside .*request (?s:.*) approve .*/outside.*\[by \w+, (?s:.*)approved write .*/outside (?s:.*) rollback .*snapshot ` + kept: {"log"},
+		`refused write (?s:.*)approve write (?s:.*)approved write .*\n(  .*\n)+  approver  \w+\n  grant `:                                                {"why", b.path("outside")},
+		`undo      guard rollback ` + kept + `\n\n.* rollback (?s:.*)snapshot  ` + kept:                                                                  {"why", "inside"},
+		`snapshot ` + kept + `(?s:.*)✓ approved write .*/outside .*\[by `:                                                                                {"tree"},
+		`"kind":"approval".*"approver":"\w+"`: {"report", "--json"},
+		`"aftermath":\[\{[^]]*"e":"rollback"`: {"report", "-o", "-"},
+	} {
+		told := b.outside(append([]string{"guard"}, command...)...)
+		if !regexp.MustCompile(want).MatchString(told) {
+			b.Errorf("guard %q: want %s in\n%.8000s", command, want, told)
+		}
+	}
+}

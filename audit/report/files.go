@@ -172,7 +172,7 @@ func (f *files) addDiffs(in *Input, failed func(error)) {
 		delete(f.snapshots, id)
 		asked := 0
 		list, err := in.Diffs(id, func(path string) bool {
-			if f.reason(path) != "" || strings.Contains(path, "/.git/") && !f.runLater[path] {
+			if path = audit.MaskPath(path); f.reason(path) != "" || strings.Contains(path, "/.git/") && !f.runLater[path] {
 				return false
 			}
 			asked++
@@ -182,7 +182,8 @@ func (f *files) addDiffs(in *Input, failed func(error)) {
 			failed(fmt.Errorf("snapshot %s: %w", id, err))
 		}
 		for _, d := range list {
-			changed, shown := f.file(d.Path), diff{Snapshot: text(id), Change: text(d.Change), Note: text(d.Note)}
+			d.Path = audit.MaskPath(d.Path) // as the log has it
+			changed, shown := f.file(d.Path), diff{Snapshot: text(id), Change: text(d.Change), Note: text(audit.MaskText(d.Note))}
 			if changed.Withheld = f.reason(d.Path); changed.Withheld == "" && (room > 0 || f.runLater[d.Path]) {
 				shown.Text = audit.Text(audit.Shorten(maskDiff(d.Text), longestDiff))
 				room -= len(shown.Text)

@@ -99,7 +99,7 @@ func meanings(word string) ([]audit.Filter, error) {
 	paths, here, err := realPaths(word)
 	filters := []audit.Filter{{}}
 	for _, path := range paths {
-		filters[0].Paths = append(filters[0].Paths, strings.TrimSuffix(literalGlob(path), "/")+"/**")
+		filters[0].Paths = append(filters[0].Paths, strings.TrimSuffix(literalGlob(audit.MaskPath(path)), "/")+"/**")
 	}
 	if !here {
 		name := literalGlob(filepath.Clean(word))

@@ -120,6 +120,7 @@ func TestDiffsKeepSecrets(t *testing.T) {
 			s.read("copy")
 			s.write("second", "HUSH 1\n")
 		},
+		"named for a URL":          func(s *session) { s.read(".env"); s.write("get?token=HUSH", "HUSH 1\n") },
 		"renamed":                  func(s *session) { s.rename(".env", "moved"); s.run("sed"); s.write("moved", "HUSH 2\n") },
 		"moved with its directory": func(s *session) { s.rename("keys", "moved"); s.run("sed"); s.write("moved/.env", "HUSH 2\n") },
 		"made a secret":            func(s *session) { s.write("draft", "HUSH 2\n"); s.run("mv"); s.rename("draft", ".env.local") },
