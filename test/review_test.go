@@ -152,11 +152,11 @@ func TestStoryAcrossSessions(t *testing.T) {
 	b.outside("guard", "rollback", kept, "--yes")
 	for want, command := range map[string][]string{
 		`refused +write .*/outside .*request (?s:.*) approve .*/outside.*\[by \w+, (?s:.*)approved write .*/outside (?s:.*) rollback .*snapshot ` + kept: {"log"},
-		`refused write (?s:.*)approve write (?s:.*)approved write .*\n(  .*\n)+  approver  \w+\n  grant `:                                                {"why", b.path("outside")},
+		`refused write (?s:.*)approve write (?s:.*)approved write .*\n(  .*\n)+  approver  \w+\n  grant`:                                                 {"why", b.path("outside")},
 		`undo      guard rollback ` + kept + `\n\n.* rollback (?s:.*)snapshot  ` + kept:                                                                  {"why", "inside"},
 		`snapshot ` + kept + `(?s:.*)✓ approved write .*/outside .*\[by `:                                                                                {"tree"},
-		`"kind":"approval".*"approver":"\w+"`: {"report", "--json"},
-		`"aftermath":\[\{[^]]*"e":"rollback"`: {"report", "-o", "-"},
+		`"kind":"approval".*"approver":"\w+"`:                                                                                                            {"report", "--json"},
+		`"aftermath":\[\{[^]]*"e":"rollback"`:                                                                                                            {"report", "-o", "-"},
 	} {
 		told := b.outside(append([]string{"guard"}, command...)...)
 		if !regexp.MustCompile(want).MatchString(told) {

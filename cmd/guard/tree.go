@@ -144,7 +144,7 @@ func foldText(f *audit.Folded) string {
 				names[i] += " ×" + strconv.Itoa(f.Names[name])
 			}
 		}
-		parts = append(parts, english.Plural(f.Programs, "program", "")+": "+firstFew(names))
+		parts = append(parts, strconv.Itoa(f.Programs)+" "+english.PluralWord(f.Programs, "program", "")+": "+firstFew(names))
 	}
 	for i, count := range []int{f.Failed, f.Refused, f.Approved} {
 		if count > 0 {
