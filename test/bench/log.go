@@ -68,7 +68,7 @@ func reportLog(h *harness.Home) {
 			times, memory = append(times, took), max(memory, peak)
 		}
 		slices.Sort(times)
-		fmt.Printf("| %s | %s%s | %d MB | %s |\n", name, format(times[1]), more(times[1]), memory/1e6, target)
+		fmt.Printf("| %s | %d ms%s | %d MB | %s |\n", name, times[1].Milliseconds(), more(times[1]), memory/1e6, target)
 	}
 	alone := func(time.Duration) string { return "" }
 	row("sessions", "200 ms", alone, "sessions")
