@@ -74,7 +74,7 @@ func (part fragment) parse() (*File, error) {
 	}
 	for _, r := range f.rules {
 		if part.refuse && r.action == Ask {
-			r.action = Deny
+			r.action, r.covered = Deny, nil
 		}
 	}
 	return f, nil

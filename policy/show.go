@@ -22,6 +22,7 @@ type Rule struct {
 	Approver     string `json:"approver,omitempty" yaml:"approver,omitempty"`
 	Quiet        bool   `json:"quiet,omitempty" yaml:"quiet,omitempty"`
 	RunsPrograms bool   `json:"runs_programs,omitempty" yaml:"runs_programs,omitempty"`
+	Covered      *bool  `json:"covered,omitempty" yaml:"covered,omitempty"`
 	Reason       string `json:"reason,omitempty" yaml:"reason,omitempty"`
 	Match        Match  `json:"match" yaml:"match"`
 }
@@ -72,7 +73,7 @@ func (p *Policy) Rules() (rules []Rule) {
 func (r *rule) printed(layer Layer) Rule {
 	out := Rule{
 		Layer: layer.String(), File: r.file.Name, Line: r.line, ID: r.id, Priority: r.priority,
-		Action: r.action.String(), Force: r.force, Quiet: r.quiet, RunsPrograms: r.runsPrograms, Reason: r.reason,
+		Action: r.action.String(), Force: r.force, Quiet: r.quiet, RunsPrograms: r.runsPrograms, Covered: r.covered, Reason: r.reason,
 		Match: Match{
 			Ops: r.ops.names(opNames), Commands: printAll(r.commands), Args: printExpressions(r.args), Under: printAll(r.under),
 			Role: r.roles.names(roleNames), Trusted: r.trusted, Tier: r.tiers.names(tierNames), Affects: r.affects.names(reachNames),

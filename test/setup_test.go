@@ -27,7 +27,7 @@ func TestSample(t *testing.T) {
 
 func TestDoctor(t *testing.T) {
 	b := newBox(t, bare)
-	b.shows(b.outside("guard", "doctor", "--json"), `{"check":"allow, deny and log on seccomp","status":"ok"}`, `{"check":"allow, deny and log on ptrace","status":"ok"}`)
+	b.shows(b.outside("guard", "doctor", "--json"), `{"check":"allow, deny, approve and roll back on seccomp","status":"ok"}`, `{"check":"allow, deny, approve and roll back on ptrace","status":"ok"}`)
 	b.shows(b.outside("outer", "listen", "guard", "doctor"), "limited  seccomp-notify: seccomp-notify is taken by another listener")
 
 	b.write(".config/guard/policy.yaml", "rule: []\n")

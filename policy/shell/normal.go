@@ -21,7 +21,7 @@ func Plain(argv []string) (line string, ok bool) {
 func Normal(line string) string {
 	script, err := Parse(line)
 	if err != nil || len(script.Opaque) > 0 {
-		return strings.TrimSpace(line)
+		return strings.Trim(line, " \t")
 	}
 	file, _ := parse(line)
 	if argv, ok := onlyCommand(file, script); ok {
@@ -51,8 +51,10 @@ func Normal(line string) string {
 		return true
 	})
 	var out strings.Builder
-	if syntax.NewPrinter(syntax.SingleLine(true)).Print(&out, file) != nil {
-		return strings.TrimSpace(line)
+	// The printer takes these for its own column marks, and $'…' can spell them.
+	marked := strings.ContainsAny(line, "\v\f") || strings.Contains(line, "$'")
+	if marked || syntax.NewPrinter(syntax.SingleLine(true)).Print(&out, file) != nil {
+		return strings.Trim(line, " \t")
 	}
 	return strings.TrimSpace(out.String())
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -75,7 +76,7 @@ func Doctor() []Finding {
 		finding("your policy", Failed, policy, ""),
 		finding("your state directory", Failed, tryStateDir(), "set GUARD_STATE_DIR to a directory that you can write"))
 	for _, backend := range backends {
-		findings = append(findings, finding("allow, deny and log on "+string(backend), Failed, round(backend), ""))
+		findings = append(findings, finding("allow, deny, approve and roll back on "+string(backend), Failed, round(backend), ""))
 	}
 	return findings
 }
@@ -116,19 +117,44 @@ func round(backend supervisor.Backend) error {
 	}
 	defer s.remove()
 	var out strings.Builder
-	const script = "echo >made; cat ~/.ssh/id_ed25519; n=~/notes.txt; rm $n; exit 0"
-	if err := s.run(&out, "run", "--quiet", "--backend", string(backend), "--policy", "policy.yaml", "--", "sh", "-c", script); err != nil {
-		return fmt.Errorf("%w: %s", err, strings.TrimSpace(out.String()))
+	guard := func(args ...string) error {
+		if err := s.run(&out, args...); err != nil {
+			return fmt.Errorf("guard %s: %w: %s", args[0], err, strings.TrimSpace(out.String()))
+		}
+		return nil
+	}
+	session := func(script string) error {
+		return guard("run", "--quiet", "--ask", "deny", "--backend", string(backend), "--policy", "policy.yaml", "--", "sh", "-c", script)
 	}
 	exists := func(name string) bool { _, err := os.Stat(s.path(name)); return err == nil }
+
+	const asks = "echo >~/outside; exit 0"
+	if err := session("echo >made; cat ~/.ssh/id_ed25519; n=~/notes.txt; rm $n; " + asks); err != nil {
+		return err
+	}
 	log, err := audit.Find(s.path("state"), audit.Last)
 	if err != nil {
 		return err
 	}
 	info, err := log.Info()
-	return errors.Join(err,
+	request := regexp.MustCompile(`guard approve (\w+)`).FindStringSubmatch(out.String())
+	err = errors.Join(err,
 		unless(exists("project/made"), "an allowed write did not happen"),
 		unless(!strings.Contains(out.String(), fakeKey), "a denied read went through"),
 		unless(exists("notes.txt"), "a denied exec went through"),
-		unless(info.Refusals == 2, "the refusals are not in the log"))
+		unless(!exists("outside") && request != nil, "a write that asks did not leave a request"),
+		unless(info.Refusals == 3, "the refusals are not in the log"))
+	for _, step := range []func() error{
+		func() error { return guard("approve", request[1], "--uses", "1") },
+		func() error { return session(asks) },
+		func() error { return unless(exists("outside"), "an approved write did not happen") },
+		func() error { return guard("rollback", "--session", audit.Last, "--yes") },
+		func() error { return unless(!exists("outside"), "a rollback left a new file") },
+		func() error { return guard("verify") },
+	} {
+		if err == nil {
+			err = step()
+		}
+	}
+	return err
 }
