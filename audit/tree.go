@@ -17,6 +17,8 @@ type Node struct {
 	Folded    *Folded // set by Fold
 
 	command *Node // that it belongs to; nil for a root
+	// grant approved it or a program above it, which says all of what that covers.
+	grant string
 }
 
 // notable reports whether a tree may have a place for e.
@@ -54,7 +56,7 @@ func Tree(entries iter.Seq[*Entry]) (roots []*Node) {
 		}
 		if parent != nil && e.Event != Exec {
 			parent.keep(e.SnapshotID)
-			if e.Decision == Allow && e.GrantID == "" && e.Event != Check {
+			if e.Event != Check && (e.Decision == Allow && e.GrantID == "" || e.Outcome == Approved && e.GrantID == parent.grant) {
 				continue
 			}
 		}
@@ -73,7 +75,9 @@ func Tree(entries iter.Seq[*Entry]) (roots []*Node) {
 			node.command = node
 		}
 		if e.Event == Exec && e.Process.ID != 0 {
-			programs[e.Process.ID] = node
+			if programs[e.Process.ID], node.grant = node, e.GrantID; parent != nil && node.grant == "" {
+				node.grant = parent.grant
+			}
 			node.keep(e.SnapshotID)
 		}
 	}
