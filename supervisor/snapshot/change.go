@@ -163,9 +163,13 @@ func (c *change) claim(s *state) {
 		return
 	}
 	c.store.tell(s)
-	for other := range c.store.open {
-		if other != c.Snapshot {
-			delete(other.known, s.id)
+	c.own(s.id)
+}
+
+func (s *Snapshot) own(id identity) {
+	for other := range s.store.open {
+		if other != s {
+			delete(other.known, id)
 		}
 	}
 }
@@ -227,7 +231,10 @@ func (c *change) alter(f File, need level) error {
 		need = metadata
 	}
 	if c.known[s.id] >= need {
-		return nil
+		if t := c.touched.find(f.Path, false); s.is(unix.S_IFDIR) || t != nil && t.marked {
+			return nil
+		}
+		need = metadata // for another of its names
 	}
 	if err := c.store.Release(s.id.dev, s.id.ino); err != nil {
 		return err

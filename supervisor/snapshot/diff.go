@@ -57,7 +57,7 @@ func (st *Store) Diff(id string, show func(path string) bool) ([]FileDiff, error
 	if !info.Checkpoint && slices.ContainsFunc(records, func(r *record) bool { return r.kind == left }) {
 		w = newAftermath(records, &d.disk)
 	}
-	p := newPlan(w, records, "")
+	p := newPlan(w, records, search{formers: func() map[identity]identity { return st.formers(all) }})
 	changes, _ := p.changes()
 	var diffs []FileDiff
 	for _, c := range changes {

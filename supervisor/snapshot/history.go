@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -12,8 +13,8 @@ import (
 // taken to have gone on writing.
 const lateWrites = 10 * time.Second
 
-// history returns what a snapshot's command did, and then what it left. With
-// mend it also lets go of a file that guard was killed while keeping.
+// history returns what a snapshot's command did, and then what it left. mend must
+// be set before the disk is changed, since that tells how a killed call ended.
 func (st *Store) history(info *Info, mend bool) ([]*record, error) {
 	records, err := st.readJournal(info.ID)
 	if err != nil || len(records) == 0 {
@@ -22,7 +23,7 @@ func (st *Store) history(info *Info, mend bool) ([]*record, error) {
 	isEnd := func(r *record) bool { return r.kind == left || r.kind == unsettled }
 	end := slices.IndexFunc(records, isEnd)
 	if end < 0 {
-		return unfinished(records, mend && info.Status != Running), nil
+		return unfinished(records, mend && info.Status != Running)
 	}
 	// What was left unsettled may have been told later.
 	told := map[string]int{}
@@ -39,7 +40,7 @@ func (st *Store) history(info *Info, mend bool) ([]*record, error) {
 }
 
 // unfinished completes the journal of a snapshot that was not closed.
-func unfinished(records []*record, mend bool) []*record {
+func unfinished(records []*record, mend bool) ([]*record, error) {
 	last := records[len(records)-1]
 	start := slices.IndexFunc(records, func(r *record) bool { return r.time == last.time })
 	if call := records[start:]; last.kind != done && !happened(call) {
@@ -52,8 +53,10 @@ func unfinished(records []*record, mend bool) []*record {
 		paths.note(r)
 		blobs, latest[r.path] = max(blobs, r.blob), r.time == last.time
 	}
-	if mend {
-		_ = os.Remove(blobPath(last.dir, blobs+1))
+	if mend && last.kind != done {
+		if err := conclude(last, records, blobs); err != nil {
+			return nil, fmt.Errorf("mend the journal in %s: %w", last.dir, err)
+		}
 	}
 	paths.each("/", func(path string, _ *touched) {
 		r := &record{kind: unsettled, time: last.time, path: path}
@@ -62,7 +65,20 @@ func unfinished(records []*record, mend bool) []*record {
 		}
 		records = append(records, r)
 	})
-	return records
+	return records, nil
+}
+
+// conclude leaves a journal with no call in doubt, and lets go of a file that was
+// linked to for a call that was not made.
+func conclude(last *record, records []*record, blobs int64) error {
+	var data []byte
+	for _, r := range append(slices.Clip(records), &record{kind: done, time: last.time}) {
+		data = r.appendTo(data)
+	}
+	if err := unlessAbsent(os.Remove(blobPath(last.dir, blobs+1))); err != nil {
+		return err
+	}
+	return replaceFile(last.dir+"/"+journalFile, data)
 }
 
 // happened reports whether a journal's last call was made: whether a file that

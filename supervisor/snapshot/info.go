@@ -183,12 +183,20 @@ func (st *Store) readInfo(id string) (info Info, err error) {
 }
 
 func (st *Store) writeInfo(info *Info) error {
-	path := st.path(info.ID, infoFile)
+	data, err := json.Marshal(info)
+	if err != nil {
+		return err
+	}
+	return replaceFile(st.path(info.ID, infoFile), data)
+}
+
+func replaceFile(path string, data []byte) error {
 	f, err := createFile(path+".new", unix.O_TRUNC)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(json.NewEncoder(f).Encode(info), f.Close()); err != nil {
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Close()); err != nil {
 		return err
 	}
 	// A rename over a file would make ext4 write this one out at once.

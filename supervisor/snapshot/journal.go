@@ -37,6 +37,8 @@ type record struct {
 	moved bool
 	// names lists a directory that is held.
 	names []string
+	// former is the inode for which a rollback made the one that it left.
+	former identity
 
 	// dir is the snapshot's directory. It is not stored.
 	dir string
@@ -96,12 +98,12 @@ func (c *codec) record(r *record) {
 		return
 	}
 	number(c, &r.uid, &r.gid, &r.links)
-	number(c, &r.id.dev, &r.id.ino, &r.device)
+	number(c, &r.id.dev, &r.id.ino, &r.former.dev, &r.former.ino, &r.device)
 	var moved uint8
 	if r.moved {
 		moved = 1
 	}
-	number(c, &r.id.born, &r.size, &r.atime, &r.mtime, &r.ctime, &r.blob, &r.cost)
+	number(c, &r.id.born, &r.former.born, &r.size, &r.atime, &r.mtime, &r.ctime, &r.blob, &r.cost)
 	number(c, &moved)
 	r.moved = moved != 0
 	c.text(&r.to)

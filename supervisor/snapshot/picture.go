@@ -152,12 +152,14 @@ type disk struct {
 	cursor cursor
 	// widened holds the directories that their owner has closed, and their modes.
 	widened []record
+	// shy: they stay closed, since a tree that is running would notice.
+	shy bool
 }
 
 // enter retries a look into a directory after opening the way to it.
 func (d *disk) enter(dir string, rights uint32, look func() error) error {
 	err := look()
-	if !errors.Is(err, unix.EACCES) {
+	if d.shy || !errors.Is(err, unix.EACCES) {
 		return err
 	}
 	if s, _ := statAt(dir); s.closedTo(rights) && at(dir, func(f File) error { return f.chmod(s.mode | 0o500) }) == nil {
@@ -176,6 +178,11 @@ func (d *disk) stat(name string) (s state, err error) {
 		}
 		return err
 	})
+	for i := range d.widened {
+		if d.widened[i].path == name {
+			s.mode = d.widened[i].mode
+		}
+	}
 	return s, unlessAbsent(err)
 }
 

@@ -13,9 +13,9 @@ import (
 type plan struct {
 	*picture
 	// disk is nil where the picture is not of the file system.
-	disk      *disk
-	records   []*record
-	workspace string
+	disk    *disk
+	records []*record
+	search  search
 	// met holds the objects by the identities that the records read so far gave them.
 	met map[identity]*object
 	// twins gives a present path for files of which one name was removed.
@@ -26,9 +26,16 @@ type plan struct {
 	lost []string
 }
 
+// search says where the other names of a hard link may be.
+type search struct {
+	workspace string
+	// formers gives, for each inode that a rollback has made, the one that it stands for.
+	formers func() map[identity]identity
+}
+
 // newPlan takes records in the order of their times.
-func newPlan(w world, records []*record, workspace string) *plan {
-	p := &plan{picture: newPicture(w), records: records, workspace: workspace, met: map[identity]*object{}, conflicts: map[string]bool{}}
+func newPlan(w world, records []*record, search search) *plan {
+	p := &plan{picture: newPicture(w), records: records, search: search, met: map[identity]*object{}, conflicts: map[string]bool{}}
 	p.disk, _ = w.(*disk)
 	for _, r := range slices.Backward(records) {
 		p.undo(r)
@@ -43,7 +50,7 @@ func newPlan(w world, records []*record, workspace string) *plan {
 func (p *plan) reach(name string) *slot {
 	s := p.find(name, func(s *slot) *object {
 		if !s.want.isDir() {
-			if s.want != nil {
+			if s.want != nil && !s.vouched {
 				p.conflict(s, name)
 			}
 			s.want = &object{then: state{mode: unix.S_IFDIR | 0o755}}
@@ -180,7 +187,7 @@ func (p *plan) twin(r *record) *object {
 	if p.twins == nil {
 		p.findTwins()
 	}
-	if s := p.find(p.twins[r.id], present); s != nil && s.has != nil && s.has.now.id == r.id {
+	if s := p.find(p.twins[r.id], present); s != nil && s.has != nil && s.has.now.kind() == r.state.kind() {
 		// One that has been changed since is left to whoever did that.
 		if now := &s.has.now; now.like(&r.state) || now.ctime <= p.records[len(p.records)-1].time {
 			return s.has
@@ -196,15 +203,19 @@ func (p *plan) findTwins() {
 	if p.disk == nil {
 		return
 	}
-	sought := map[uint64]bool{}
+	sought, formers := map[identity]bool{}, p.search.formers()
 	for _, r := range p.records {
 		if r.kind == removed && r.links > 1 && !r.is(unix.S_IFDIR) {
-			sought[r.id.ino] = true
+			sought[r.id] = true
 		}
 	}
 	try := func(name string) {
-		if s, _ := p.disk.stat(name); sought[s.id.ino] {
-			p.twins[s.id] = name
+		s, _ := p.disk.stat(name)
+		// The count ends a loop, which reused numbers could make.
+		for id, n := s.id, 0; id != (identity{}) && n <= len(formers); id, n = formers[id], n+1 {
+			if sought[id] && (n == 0 || p.twins[id] == "") {
+				p.twins[id] = name
+			}
 		}
 	}
 	for _, r := range p.records {
@@ -212,8 +223,8 @@ func (p *plan) findTwins() {
 			try(r.path)
 		}
 	}
-	var search func(dir string)
-	search = func(dir string) {
+	var list func(dir string)
+	list = func(dir string) {
 		var entries []fs.DirEntry
 		_ = p.disk.enter(dir, 0o500, func() (err error) {
 			if entries, err = os.ReadDir(dir); err == nil {
@@ -223,14 +234,14 @@ func (p *plan) findTwins() {
 		})
 		for _, entry := range entries {
 			if name := filepath.Join(dir, entry.Name()); entry.IsDir() {
-				search(name)
+				list(name)
 			} else {
 				try(name)
 			}
 		}
 	}
-	if p.workspace != "" {
-		search(p.workspace)
+	if p.search.workspace != "" {
+		list(p.search.workspace)
 	}
 }
 

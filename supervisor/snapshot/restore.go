@@ -165,8 +165,8 @@ func (r *restorer) fill(s *slot) error {
 	}
 	if o.real() {
 		err = r.link(o, f)
-	} else {
-		err = r.create(o, f)
+	} else if err = r.create(o, f); err == nil {
+		r.snapshot.formers[o.now.id] = o.then.id
 	}
 	if err == nil {
 		s.has, o.names = o, append(o.names, s)

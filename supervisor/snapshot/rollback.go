@@ -151,7 +151,7 @@ func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
 	if err != nil {
 		return result, err
 	}
-	result.ID = s.ID()
+	result.ID, s.formers = s.ID(), map[identity]identity{}
 	restorer := restorer{snapshot: s, pins: map[*object]int{}, advance: r.counter(o.Progress)}
 	if err := restorer.run(r.root); err != nil {
 		return result, errors.Join(err, s.closeAs(Interrupted), errors.New("the rollback is not complete; run it again once that is mended"))
@@ -201,7 +201,7 @@ func (st *Store) prepare(ids []string, mend bool) (r rollback, err error) {
 	slices.SortStableFunc(records, func(a, b *record) int { return cmp.Compare(a.time, b.time) })
 	var d disk
 	defer d.close()
-	p := newPlan(&d, records, string(r.Snapshots[0].Workspace))
+	p := newPlan(&d, records, search{string(r.Snapshots[0].Workspace), func() map[identity]identity { return st.formers(all) }})
 	r.root, r.Lost = p.root.want, texts(p.lost)
 	for _, info := range r.Snapshots {
 		r.Lost = append(r.Lost, info.Missed...)
@@ -211,6 +211,22 @@ func (st *Store) prepare(ids []string, mend bool) (r rollback, err error) {
 		r.Conflicts = texts(slices.Collect(maps.Keys(p.conflicts)))
 	}
 	return r, p.err
+}
+
+func (st *Store) formers(all []Info) map[identity]identity {
+	formers := map[identity]identity{}
+	for _, info := range all {
+		if info.Undoes == nil {
+			continue
+		}
+		records, _ := st.readJournal(info.ID)
+		for _, r := range records {
+			if r.former != (identity{}) {
+				formers[r.id] = r.former
+			}
+		}
+	}
+	return formers
 }
 
 func texts(paths []string) (list []audit.Text) {

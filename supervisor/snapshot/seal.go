@@ -15,24 +15,18 @@ const maxProbed = 1000
 
 // seal records what is now at each path that was touched.
 func (s *Snapshot) seal(now int64) error {
+	d := disk{shy: s.trees == nil}
+	defer d.close()
 	for _, tree := range s.trees {
-		_ = at(tree, func(f File) error {
-			return walk(f, func(f File, _ *state, _ []string) error {
-				s.touched.mark(f.Path, nil)
-				return nil
-			})
-		})
+		s.markAll(&d, tree)
 	}
 	var data []byte
-	var cursor cursor
-	defer cursor.close()
 	probed := 0
 	s.touched.each("/", func(name string, t *touched) {
 		r := record{kind: left, time: now, path: name}
-		f, err := cursor.at(name)
-		if err == nil {
-			r.state, err = f.stat()
-		}
+		var err error
+		r.state, err = d.stat(name)
+		f, _ := d.cursor.at(name)
 		if r.is(unix.S_IFREG) && probed < maxProbed {
 			if probed++; f.written() {
 				r.kind = unsettled
@@ -41,6 +35,7 @@ func (s *Snapshot) seal(now int64) error {
 				r.state, err = f.stat() // the writer may have just gone
 			}
 		}
+		s.own(r.id) // what another command does to it from now on must show
 		if unlessAbsent(err) != nil {
 			r.kind = unsettled
 		}
@@ -50,9 +45,21 @@ func (s *Snapshot) seal(now int64) error {
 		if r.kind == unsettled {
 			r.state = state{}
 		}
+		r.former = s.formers[r.id]
 		data = r.appendTo(data)
 	})
 	return s.write(data)
+}
+
+// markAll marks what is now beneath a path that was held.
+func (s *Snapshot) markAll(d *disk, name string) {
+	s.touched.mark(name, nil)
+	if now, _ := d.stat(name); now.is(unix.S_IFDIR) {
+		names, _ := d.list(name)
+		for _, entry := range names {
+			s.markAll(d, path.Join(name, entry))
+		}
+	}
 }
 
 // differs reports whether a path counts among a snapshot's files.

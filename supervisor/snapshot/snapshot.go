@@ -30,6 +30,8 @@ type Snapshot struct {
 	known   map[identity]level
 	touched touched
 	trees   []string
+	// formers is for a rollback, whose goroutine alone uses it.
+	formers map[identity]identity
 }
 
 // level says how much of an inode a snapshot has no more need to keep.
