@@ -301,6 +301,16 @@ t=$(mktemp); printf '#!/bin/sh\ntouch by-written\n' >$t; chmod +x $t; $t; rm $t;
 	})
 }
 
+// TestApprovalNamesOnlyWhatItShows redirects the approved line's output by a link.
+func TestApprovalNamesOnlyWhatItShows(t *testing.T) {
+	each(t, allModes[:2], func(b *box) {
+		b.withRemote()
+		b.outside("guard", "approve", "--command", "git push >log 2>&1")
+		r := b.sh("ln -s ~/.bashrc log; bash -c 'git push >log 2>&1'")
+		b.gated(r, b.exists(".bashrc"), "runs-later")
+	})
+}
+
 // TestGrantForAPart lets the agent push, whatever else is in its line.
 func TestGrantForAPart(t *testing.T) {
 	each(t, backends[:2], func(b *box) {

@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,14 +20,19 @@ import (
 type Cover struct {
 	Grant *Grant
 	full  bool
-	// names holds the real paths that the question named.
+	// names holds the paths that the question named.
 	names []string
-	// parts matches the commands that it named and that may have asked.
-	parts []*regexp.Regexp
+	// parts are the commands that it named and that may have asked.
+	parts []part
 	// line is that of an approved shell, normalised.
 	line string
 	// settings are those of policy.Tampered that it showed.
 	settings []string
+}
+
+type part struct {
+	argv  *regexp.Regexp
+	names []string
 }
 
 // NewCover returns the cover of a program that g has approved.
@@ -34,25 +40,32 @@ func NewCover(rules *policy.Policy, prog *policy.Program, g *Grant) *Cover {
 	reading := program.Read(rules, prog)
 	line, isShell := prog.PlainLine()
 	c := &Cover{Grant: g, line: shell.Normal(line), full: !isShell, settings: append(rules.Tampered(prog), reading.Env[:len(reading.Env)-len(prog.Env)]...)}
-	for _, word := range slices.Concat(reading.Inputs, reading.Outputs) {
-		c.name(reading.Paths(word)...)
-	}
-	if !isShell {
-		c.names = program.Operands(prog)
+	if c.names = named(&reading, slices.Concat(reading.Inputs, reading.Outputs)); !isShell {
+		c.names = named(&reading, prog.Argv)
 	}
 	for _, argv := range reading.Commands {
 		i := slices.IndexFunc(reading.Parts, func(part *policy.Program) bool { return slices.Equal(part.Argv, argv) })
 		if !expands(argv[0]) && (i < 0 || rules.Decide(policy.Action{Op: policy.Exec, Program: reading.Parts[i]}).Decision != policy.Allow) {
-			c.parts = append(c.parts, pattern(argv))
+			c.parts = append(c.parts, part{pattern(argv), named(&reading, argv)})
 		}
 	}
 	return c
 }
 
-func (c *Cover) name(paths ...string) {
-	for _, path := range paths {
-		c.names = append(c.names, program.RealPath(path))
+// named returns the paths that a human reads in some words. Acts have real paths,
+// so a link that the tree puts there names nothing, and nor does a glob.
+func named(reading *program.Reading, words []string) (paths []string) {
+	for _, word := range words {
+		if _, value, joined := strings.Cut(word, "="); joined {
+			word = value
+		}
+		if word != "" && !strings.ContainsAny(word, "*?[") {
+			for _, path := range reading.Paths(word) {
+				paths = append(paths, filepath.Clean(path))
+			}
+		}
 	}
+	return paths
 }
 
 // pattern matches each argv that a command's words may become.
@@ -80,7 +93,7 @@ func (c *Cover) Exec(rules *policy.Policy, next *policy.Program, v policy.Verdic
 		return nil, false
 	}
 	argv := "\x00" + strings.Join(next.Argv, "\x00")
-	named := slices.ContainsFunc(c.parts, func(part *regexp.Regexp) bool { return part.MatchString(argv) })
+	i := slices.IndexFunc(c.parts, func(p part) bool { return p.argv.MatchString(argv) })
 	written := slices.ContainsFunc(next.Layers(), func(layer *policy.Program) bool {
 		return !rules.Trusts(layer) && !slices.Contains(c.names, layer.Path) && !c.Grant.binds(layer.Path)
 	})
@@ -90,12 +103,12 @@ func (c *Cover) Exec(rules *policy.Policy, next *policy.Program, v policy.Verdic
 		return nil, false
 	case c.line != "" && !c.full && runs(next, c.line): // guard's stand-in for the shell starts the real one
 		return c, true
-	case named && v.Decision == policy.Ask && v.Tier <= c.Grant.Tier && c.suffices(v) && (c.Grant.Forced || !needsForce(v)):
+	case i >= 0 && v.Decision == policy.Ask && v.Tier <= c.Grant.Tier && c.suffices(v) && (c.Grant.Forced || !needsForce(v)):
 		if _, isShell := next.PlainLine(); isShell {
 			own := NewCover(rules, next, c.Grant)
 			heir.names = slices.Concat(c.names, own.names)
 		} else {
-			heir.full, heir.names = true, program.Operands(next)
+			heir.full, heir.names = true, c.parts[i].names
 		}
 		return &heir, true
 	case c.full:
