@@ -17,7 +17,7 @@ import (
 // terminal is an interactive shell on a pseudo-terminal.
 type terminal struct {
 	*box
-	master *os.File
+	master, slave *os.File
 
 	mu     sync.Mutex
 	screen strings.Builder
@@ -36,13 +36,12 @@ func (b *box) terminal() *terminal {
 func (b *box) onTerminal(cmd *exec.Cmd) *terminal {
 	master, slave, err := pty.Open()
 	b.must(err)
-	defer slave.Close()
-	b.Cleanup(func() { master.Close() })
+	b.Cleanup(func() { master.Close(); slave.Close() })
 	b.must(slave.Chown(b.UID, -1))
 	b.must(pty.Setsize(master, &pty.Winsize{Cols: 120, Rows: 40}))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = slave, slave, slave, true
 	b.start(cmd)
-	t := &terminal{box: b, master: master}
+	t := &terminal{box: b, master: master, slave: slave}
 	go func() { _, _ = io.Copy(t, master) }()
 	b.Cleanup(func() {
 		if b.Failed() {
@@ -79,6 +78,13 @@ func (t *terminal) expect(text string) (before string) {
 func (t *terminal) press(keys string) {
 	_, err := t.master.WriteString(keys)
 	t.must(err)
+}
+
+// hangUp closes the terminal, as closing its window does.
+func (t *terminal) hangUp() {
+	t.master.Close()
+	// The close takes effect once the read that is under way has returned.
+	_, _ = t.slave.WriteString("\n")
 }
 
 // launch types the command that runs argv in the box's mode.

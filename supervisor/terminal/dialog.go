@@ -59,7 +59,7 @@ func (d *dialog) keep(data []byte, now time.Time) {
 func (d *dialog) advance(now time.Time, confirmed bool) {
 	if now.Sub(d.heard) >= alone {
 		// No more is coming: this was Escape itself, or Alt with a key.
-		d.scanner.end(func(token []byte) {
+		d.end(func(token []byte) {
 			if len(token) == 1 {
 				d.press(esc, token, true, d.heard)
 			} else {

@@ -14,7 +14,7 @@ import (
 // down the pipeline, or the shell afterwards, gets the keys as it would bare.
 type keyboard struct {
 	front, suspended bool
-	// claimed: the tree has changed its terminal's modes, or has been given input.
+	// claimed: the tree has changed its terminal's modes or screen, or has been given input.
 	claimed bool
 	// taken: the user's terminal is in guard's modes, and guard reads it.
 	taken bool
@@ -45,7 +45,7 @@ func (r *relay) share() time.Duration {
 		} else if r.offered.IsZero() {
 			r.offered = time.Now()
 		}
-		r.claimed = r.pty.modes() != r.inherited ||
+		r.claimed = r.pty.modes() != r.inherited || r.screen.onAlternate || // an echo would not be in the journal
 			!r.offered.IsZero() && (r.pty.awaited() || r.typedAt && time.Since(r.offered) > unclaimed && !r.busy())
 	}
 	if r.claimed {
@@ -190,9 +190,13 @@ func (r *relay) forward(data []byte) {
 		return
 	}
 	r.toTree = append(r.toTree, data...)
-	modes := r.pty.modes()
 	for key, sig := range map[int]unix.Signal{unix.VINTR: unix.SIGINT, unix.VQUIT: unix.SIGQUIT} {
-		if c := modes.Cc[key]; modes.Lflag&unix.ISIG != 0 && c != 0 && bytes.IndexByte(data, c) >= 0 && r.job != 0 && r.master.foreground() == r.job {
+		// The key is the user's: the tree could choose one that its queries' replies hold.
+		c := r.rescue.found.Cc[key]
+		if c == 0 || bytes.IndexByte(data, c) < 0 || r.job == 0 {
+			continue
+		}
+		if modes := r.pty.modes(); modes.Lflag&unix.ISIG != 0 && modes.Cc[key] == c && r.master.foreground() == r.job {
 			r.typed(sig)
 		}
 	}

@@ -80,7 +80,17 @@ func (r *relay) open(inherited []int) (err error) {
 		}
 		err = errors.Join(err, unix.Dup3(int(trees), fd, 0))
 	}
-	return errors.Join(err, r.pipes.open(inherited))
+	return errors.Join(err, r.pipes.open(inherited), r.rename("GPG_TTY"), r.rename("SSH_TTY"))
+}
+
+// rename points a variable that names the user's terminal at the tree's.
+func (r *relay) rename(variable string) error {
+	var stat unix.Stat_t
+	if named := unix.Stat(os.Getenv(variable), &stat) == nil && stat.Rdev == r.device; !named {
+		return nil
+	}
+	number, err := unix.IoctlGetUint32(int(r.master), unix.TIOCGPTN)
+	return errors.Join(err, os.Setenv(variable, fmt.Sprint("/dev/pts/", number)))
 }
 
 // Device returns the number of the user's terminal.
@@ -96,6 +106,8 @@ func (t *Terminal) Close() {
 		_ = unix.Dup3(t.stderr, unix.Stderr, 0)
 		_ = debug.SetCrashOutput(nil, debug.CrashOptions{})
 		t.refuse(errGone)
+		t.withheld = false
+		t.showHeld()
 		t.drain()
 		if !t.style.dumb {
 			t.send([]byte(t.screen.abandon()))

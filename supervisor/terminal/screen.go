@@ -95,6 +95,8 @@ type screen struct {
 
 	journal []byte
 	lost    bool
+	// adrift: the cursor is where the main screen had it. drifted: the journal relies on that.
+	adrift, drifted bool
 	// placed is the move that put the cursor where it is, if that is known.
 	placed []byte
 }
@@ -131,7 +133,7 @@ func (s *screen) note(token []byte) {
 	case len(text) == 2 && text[0] == ')':
 		s.put(charset1, token, text == ")B")
 		s.record(token)
-	case len(text) == 1 && strings.Contains("78DEM", text), len(text) == 2 && text[0] == '#':
+	case len(text) == 1 && strings.ContainsAny(text, "78DEM"), len(text) == 2 && text[0] == '#':
 		s.placed = s.placed[:0]
 		s.record(token)
 	case strings.HasPrefix(text, "]"):
@@ -154,6 +156,7 @@ func (s *screen) noteText(text []byte) {
 	}
 	s.tail = s.tail[:copy(s.tail, s.tail[start:])]
 	if s.onAlternate {
+		s.drifted = s.drifted || s.adrift
 		const enquiry = 5
 		s.record(slices.DeleteFunc(bytes.Clone(text), func(c byte) bool { return c == '\a' || c == enquiry }))
 	}
@@ -201,7 +204,7 @@ func (s *screen) noteControl(c control, token []byte) {
 		}
 		s.put(inserting, token, c.kind == "l")
 	case "H", "f":
-		s.placed = append(s.placed[:0], token...)
+		s.placed, s.adrift = append(s.placed[:0], token...), false
 	case "J":
 		move, placed := parseControl(s.placed)
 		home := placed && move.number(0, 0) <= 1 && move.number(1, 0) <= 1
@@ -224,7 +227,7 @@ func (s *screen) noteControl(c control, token []byte) {
 			s.put(reset, nil, true)
 		}
 	default:
-		if len(c.kind) != 1 || !strings.Contains("@ABCDEFGIKLMPSTXZ`abdeu", c.kind) {
+		if len(c.kind) != 1 || !strings.ContainsAny(c.kind, "@ABCDEFGIKLMPSTXZ`abdeu") {
 			return // a query must not be repeated
 		}
 		s.placed = s.placed[:0]
@@ -236,6 +239,7 @@ func (s *screen) noteMode(mode int, on bool) {
 	if mode == alternate || mode == 47 || mode == 1047 {
 		if s.onAlternate != on {
 			s.onAlternate, s.changed, s.placed = on, true, s.placed[:0]
+			s.adrift = mode == alternate
 			s.restart()
 		}
 	} else if i := slices.Index(privateModes[:], mode); i >= 0 {
@@ -295,7 +299,7 @@ func (s *screen) record(token []byte) {
 
 // restart begins the journal anew, on a blank screen.
 func (s *screen) restart() {
-	s.journal, s.lost = s.journal[:0], false
+	s.journal, s.lost, s.drifted = s.journal[:0], false, false
 	if s.onAlternate {
 		s.record([]byte(s.layout() + s.repeat(pen, link) + string(s.placed)))
 	}
@@ -305,10 +309,12 @@ func (s *screen) repeat(first, last setting) string {
 	return string(bytes.Join(s.set[first:last+1], nil))
 }
 
-// layout restores what moves the cursor when it is set.
+// layout goes from plainLayout to the tree's. That may move the cursor.
 func (s *screen) layout() (text string) {
 	for _, mode := range []int{sideMargins, origin, autowrap} {
-		text += setMode(mode, s.isSet(mode))
+		if on := s.isSet(mode); on != onByDefault(mode) {
+			text += setMode(mode, on)
+		}
 	}
 	return text + s.repeat(region, inserting)
 }
@@ -384,7 +390,11 @@ func (s *screen) uncover() (text string, whole bool) {
 	case s.lost:
 		text += clearAll + s.layout()
 	default:
-		text += setMode(synchronized, true) + clearAll + string(s.journal) + breakOff + setMode(synchronized, false)
+		text += setMode(synchronized, true) + clearAll
+		if s.drifted {
+			text += setMode(alternate, false) + setMode(alternate, true)
+		}
+		text += string(s.journal) + breakOff + setMode(synchronized, false)
 	}
 	text += plainPen + s.repeat(pen, colours) + s.modes(true)
 	if s.changed, s.skipping = true, s.overlong(); !s.skipping {

@@ -117,3 +117,14 @@ func (h *Home) Chores() []ToolUse {
 		Bash("mkdir -p out && mv notes.txt out && cat out/notes.txt && rm -r out"),
 	}
 }
+
+// Onboard sets the client up so that its UI opens at the prompt. renderer is
+// "default", which draws inline, or "fullscreen", which a new user gets.
+func (h *Home) Onboard(renderer string) error {
+	state := fmt.Sprintf(`{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":[%q]},"projects":{%q:{"hasTrustDialogAccepted":true}}}`,
+		DummyKey[len(DummyKey)-20:], h.Workspace)
+	if err := h.Write(".claude.json", state, 0o600); err != nil {
+		return err
+	}
+	return h.Write(".claude/settings.json", fmt.Sprintf(`{"tui":%q}`, renderer), 0o600)
+}
