@@ -163,6 +163,7 @@ func (s *session) supervise(path, id string) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go s.config.Watch(ctx, s.reload)
+	s.offerStop()
 	go s.begin()
 
 	defer raw.SetMask(raw.SetMask(raw.AllButNudge))

@@ -19,12 +19,12 @@ func init() {
 			return err
 		}
 		out := newPage()
-		rows := [][]string{{"ID", "BY", "TIER", "LIMITS", "IN", "WHAT"}}
+		rows := [][]string{{"ID", "FOR", "BY", "TIER", "LIMITS", "IN", "WHAT"}}
 		for _, g := range grants {
 			if *asJSON {
 				_ = objects(out).Encode(g)
 			}
-			rows = append(rows, []string{g.ID, g.Approver, g.Tier, g.Limits(), string(g.Place()), approval.Brief(g.String())})
+			rows = append(rows, []string{g.ID, g.User, g.Approver, g.Tier, g.Limits(), string(g.Place()), approval.Brief(g.String())})
 		}
 		switch {
 		case *asJSON:

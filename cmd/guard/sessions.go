@@ -17,27 +17,33 @@ import (
 )
 
 func init() {
-	var asJSON, all bool
+	var asJSON, all, live bool
 	var from sourceFlags
 	cmd := &cobra.Command{
 		Use:               "sessions",
 		Short:             "List who ran what, where and when, oldest first",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return listSessions(&from, all, asJSON) },
+		RunE:              func(*cobra.Command, []string) error { return listSessions(&from, all, live, asJSON) },
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each session")
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "also the sessions that hold your own approvals and rollbacks")
+	cmd.Flags().BoolVar(&live, "live", false, "only the sessions that are running")
 	from.add(cmd, "")
 	root.AddCommand(cmd)
 }
 
 // sourceFlags say which logs a command reads.
-type sourceFlags struct{ log, session string }
+type sourceFlags struct {
+	log, session string
+	allUsers     bool
+}
 
 func (f *sourceFlags) add(cmd *cobra.Command, defaultSession string) {
 	addSessionFlag(cmd, &f.session, defaultSession)
 	cmd.Flags().StringVar(&f.log, "log", "", "read a copied log: a state directory, its log `directory`, or one file")
+	cmd.Flags().BoolVar(&f.allUsers, "all-users", false, "for an admin: read the daemon's copy of every user's log")
+	cmd.MarkFlagsMutuallyExclusive("log", "all-users")
 }
 
 // open chooses where sessions, log, tree and why get their data.
@@ -47,6 +53,9 @@ func (f *sourceFlags) open() (audit.Source, error) {
 }
 
 func (f *sourceFlags) dir() (string, error) {
+	if f.allUsers {
+		return everyUsersLogs()
+	}
 	if f.log == "" && gate.InSession() {
 		return service.OwnLog()
 	}
@@ -69,7 +78,7 @@ func findSession(name string) (audit.Log, error) {
 	return audit.Find(stateDir, name)
 }
 
-func listSessions(from *sourceFlags, all, asJSON bool) error {
+func listSessions(from *sourceFlags, all, live, asJSON bool) error {
 	source, err := from.open()
 	if err != nil {
 		return err
@@ -80,7 +89,7 @@ func listSessions(from *sourceFlags, all, asJSON bool) error {
 		switch {
 		case err != nil:
 			out.problem(err)
-		case info.Kind == audit.Desk && !all && from.session == "":
+		case info.Kind == audit.Desk && !all && from.session == "", live && info.Status != audit.Running:
 		case asJSON:
 			_ = out.json.Info(info)
 		default:
@@ -89,6 +98,8 @@ func listSessions(from *sourceFlags, all, asJSON bool) error {
 	}
 	if len(sessions) > 0 {
 		out.sessions(sessions)
+	} else if live && !asJSON {
+		say("no session is running")
 	} else if out.problems == 0 && !asJSON {
 		say(audit.NoSessions(source.String()).Error())
 	}

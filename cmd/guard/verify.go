@@ -56,6 +56,9 @@ func (f *verifyFlags) showKey() error {
 		return err
 	}
 	key, err := audit.OwnKey(dir)
+	if f.from.allUsers {
+		key, err = daemonKey()
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("no key in %s; the first session makes one: guard run -- true", dir)
 	} else if err != nil {
@@ -68,6 +71,9 @@ func (f *verifyFlags) showKey() error {
 // trustedKey never takes a key from a copy, since whoever forged that chose it.
 // It returns none if the user has none.
 func (f *verifyFlags) trustedKey() (audit.PublicKey, error) {
+	if f.key == "" && f.from.allUsers {
+		return daemonKey()
+	}
 	if f.key == "" {
 		stateDir, err := config.StateDir()
 		if err != nil {

@@ -22,6 +22,8 @@ const (
 	maxSessionRequests = 100
 	maxRequests        = 1000
 	maxGrants          = 10_000
+	// maxListSize keeps a user from filling the daemon's disk and memory.
+	maxListSize = 8 << 20
 )
 
 // Dir is the store in a state directory.
@@ -29,6 +31,15 @@ type Dir struct {
 	path     string
 	requests list[Request]
 	grants   list[Grant]
+	// vouched says that the user cannot write it, so it may hold an admin's grants.
+	vouched bool
+}
+
+// OpenDaemonDir is OpenDir for a directory of the daemon's.
+func OpenDaemonDir(stateDir string) *Dir {
+	d := OpenDir(stateDir)
+	d.vouched = true
+	return d
 }
 
 // OpenDir touches nothing until the store is used.
@@ -46,11 +57,19 @@ func (d *Dir) Requests() ([]Request, error) {
 // Grants implements Store.
 func (d *Dir) Grants() ([]Grant, error) {
 	grants, err := d.grants.read()
+	for i := range grants {
+		grants[i].ByAdmin = grants[i].ByAdmin && d.vouched
+	}
 	return slices.DeleteFunc(grants, func(g Grant) bool { return !g.live() }), err
 }
 
+var errNoOps = errors.New("a request or grant must name an operation")
+
 // File implements Store.
 func (d *Dir) File(r Request) (filed Request, fresh bool, err error) {
+	if len(r.Ops) == 0 {
+		return r, false, errNoOps
+	}
 	err = d.changeRequests(func(all []Request) ([]Request, error) {
 		own, key := 0, r.key()
 		for _, earlier := range all {
@@ -93,7 +112,14 @@ func (d *Dir) Withdraw(id string) error {
 
 // Add implements Store.
 func (d *Dir) Add(g Grant) (Grant, error) {
+	if g.Format = format; len(g.Ops) == 0 {
+		return g, errNoOps
+	}
 	err := d.changeGrants(func(all []Grant) ([]Grant, error) {
+		if i := slices.IndexFunc(all, func(e Grant) bool { return e.ID == g.ID }); i >= 0 {
+			g = all[i] // the call was repeated
+			return all, nil
+		}
 		if len(all) >= maxGrants {
 			return nil, fmt.Errorf("there are %d grants already; revoke some", len(all))
 		}
@@ -217,6 +243,12 @@ func (l *list[T]) write(items []T) error {
 		if err := json.NewEncoder(&data).Encode(item); err != nil {
 			return err
 		}
+	}
+	l.mu.Lock()
+	grows := len(items) > len(l.items)
+	l.mu.Unlock()
+	if data.Len() > maxListSize && grows || data.Len() > 2*maxListSize {
+		return fmt.Errorf("%s would pass %d MiB; answer some requests or revoke some grants", l.path, maxListSize>>20)
 	}
 	_ = os.Remove(l.path + ".new")
 	next, err := os.OpenFile(l.path+".new", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

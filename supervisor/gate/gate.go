@@ -130,6 +130,7 @@ func (g *Gate) Traps(s *Syscall) bool { return g.table.find(s) != nil }
 // native says that it came by this architecture's own entry.
 // Precondition: the goroutine is locked to a thread that blocks signals.
 func (g *Gate) Handle(tid int, s Syscall, native bool, backend Backend) {
+	defer sample()()
 	t := g.tree.caller(tid)
 	if t == nil {
 		_ = backend.Return(-int64(unix.EPERM))

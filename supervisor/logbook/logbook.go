@@ -1,5 +1,5 @@
 // Package logbook opens a log as the settings say, for a session or for one of
-// guard's own commands. It may import audit and config.
+// guard's own commands. It may import audit, config and the daemon's link.
 package logbook
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"guard/audit"
 	"guard/supervisor/config"
+	"guard/supervisor/daemon/link"
 )
 
 // Log is an open log, and what listens to it.
@@ -19,11 +20,15 @@ type Log struct {
 	Session audit.Session
 	stop    func()
 	keeper  *housekeeper
+	daemon  *link.Sender // or nil
 }
 
 // Open starts a session's log. A session that has an ID already is one that
 // several processes write, and is joined.
 func Open(stateDir string, settings *config.Settings, s audit.Session) (*Log, error) {
+	if err := admit(settings, s.Kind); err != nil {
+		return nil, err
+	}
 	s.Hostname, _ = os.Hostname()
 	s.Cwd, _ = os.Getwd()
 	keeper := newHousekeeper(stateDir, settings.Log.Storage())
@@ -37,7 +42,10 @@ func Open(stateDir string, settings *config.Settings, s audit.Session) (*Log, er
 		return nil, err
 	}
 	l := &Log{Writer: w, Session: s, keeper: keeper}
-	l.stop = listen(l, stateDir, settings)
+	if l.stop, err = l.listenAll(stateDir, settings); err != nil {
+		keeper.finish()
+		return nil, err
+	}
 	return l, nil
 }
 

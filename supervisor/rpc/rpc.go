@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"syscall"
 )
 
 // MaxMessage is the size of the largest call, in bytes of JSON.
@@ -34,6 +35,8 @@ type message struct {
 	Method string          `json:"method,omitempty"`
 	Value  json.RawMessage `json:"value,omitempty"`
 	Error  *Error          `json:"error,omitempty"`
+	// Attached is how many raw bytes follow a call's line.
+	Attached int64 `json:"attached,omitempty"`
 	// A call may send any amount of output before its result.
 	Stream Stream `json:"stream,omitempty"`
 	Output []byte `json:"output,omitempty"`
@@ -70,7 +73,10 @@ func (c *Client) Close() error { return c.conn.Close() }
 var ErrBroken = errors.New("the connection to guard broke")
 
 // Call makes the call.
-func (m Method[In, Out]) Call(c *Client, in In) (out Out, err error) {
+func (m Method[In, Out]) Call(c *Client, in In) (Out, error) { return m.CallWith(c, in, nil) }
+
+// CallWith makes the call with bytes attached, which travel as they are.
+func (m Method[In, Out]) CallWith(c *Client, in In, attached []byte) (out Out, err error) {
 	value, err := json.Marshal(in)
 	if err != nil {
 		return out, err
@@ -80,7 +86,14 @@ func (m Method[In, Out]) Call(c *Client, in In) (out Out, err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for err = json.NewEncoder(c.conn).Encode(message{Method: string(m), Value: value}); err == nil; {
+	err = json.NewEncoder(c.conn).Encode(message{Method: string(m), Value: value, Attached: int64(len(attached))})
+	if err == nil && len(attached) > 0 {
+		_, err = c.conn.Write(attached)
+	}
+	if errors.Is(err, syscall.EPIPE) {
+		err = nil // the server may have said why it hung up
+	}
+	for err == nil {
 		var reply message
 		switch err = c.replies.Decode(&reply); {
 		case err != nil:
@@ -97,7 +110,11 @@ func (m Method[In, Out]) Call(c *Client, in In) (out Out, err error) {
 
 // Server answers the calls of one connection.
 type Server struct {
+	// MaxCall is the size of the largest call that it takes, less what is attached.
+	MaxCall int
+
 	handlers map[string]func(context.Context, json.RawMessage) (json.RawMessage, error)
+	attached io.LimitedReader
 
 	mu   sync.Mutex
 	conn io.ReadWriter
@@ -105,7 +122,7 @@ type Server struct {
 
 // NewServer returns a server with no methods.
 func NewServer(conn io.ReadWriter) *Server {
-	return &Server{conn: conn, handlers: map[string]func(context.Context, json.RawMessage) (json.RawMessage, error){}}
+	return &Server{MaxCall: MaxMessage, conn: conn, handlers: map[string]func(context.Context, json.RawMessage) (json.RawMessage, error){}}
 }
 
 // Handle adds the method to a server. The context ends when the client leaves.
@@ -128,14 +145,14 @@ func (m Method[In, Out]) Handle(s *Server, handle func(context.Context, In) (Out
 func (s *Server) Serve() {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	calls := make(chan message, 1)
+	in := bufio.NewReader(s.conn)
+	calls, consumed := make(chan message, 1), make(chan struct{}, 1)
 	go func() {
 		defer close(calls)
 		defer cancel()
-		lines := bufio.NewScanner(s.conn)
-		for lines.Buffer(nil, MaxMessage); lines.Scan(); {
-			var call message
-			if json.Unmarshal(lines.Bytes(), &call) != nil {
+		for {
+			call, ok := s.receive(in)
+			if !ok {
 				return
 			}
 			select {
@@ -143,13 +160,22 @@ func (s *Server) Serve() {
 			default:
 				return // it did not wait for its answer
 			}
+			if call.Attached > 0 {
+				<-consumed
+			}
 		}
 	}()
+	defer close(consumed)
 	for call := range calls {
+		s.attached = io.LimitedReader{R: in, N: call.Attached}
 		var reply message
 		err := fmt.Errorf("the running guard has no call %q; use the same version of guard", call.Method)
 		if handle := s.handlers[call.Method]; handle != nil {
 			reply.Value, err = handle(ctx, call.Value)
+		}
+		if call.Attached > 0 {
+			_, _ = io.Copy(io.Discard, &s.attached) // the next read reports an error
+			consumed <- struct{}{}
 		}
 		if err != nil {
 			reply.Error = &Error{Text: err.Error()}
@@ -161,6 +187,27 @@ func (s *Server) Serve() {
 			return
 		}
 	}
+}
+
+func (s *Server) receive(in *bufio.Reader) (call message, ok bool) {
+	var line []byte
+	for err := bufio.ErrBufferFull; err != nil; {
+		if err != bufio.ErrBufferFull || len(line) > s.MaxCall {
+			return call, false
+		}
+		var more []byte
+		more, err = in.ReadSlice('\n')
+		line = append(line, more...)
+	}
+	return call, json.Unmarshal(line, &call) == nil && call.Attached >= 0
+}
+
+// Attached returns the bytes that came with the call that is being handled.
+func (s *Server) Attached() *io.LimitedReader { return &s.attached }
+
+// Refuse tells a client why its connection is about to be closed.
+func (s *Server) Refuse(why error) {
+	_ = s.send(message{Error: &Error{Text: why.Error()}}) // it may have left
 }
 
 func (s *Server) send(m message) error {

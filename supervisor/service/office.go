@@ -19,7 +19,7 @@ type Office struct{ Store approval.Store }
 // ErrInside is a courtesy. What keeps the tree out is that it cannot reach the store.
 var ErrInside = errors.New("approvals are a human's, from a shell outside the session; ask the user, or put an order before them with `guard request`")
 
-// OpenOffice opens the user's requests and grants.
+// OpenOffice opens the user's requests and grants, and for an admin every user's.
 func OpenOffice() (*Office, error) {
 	if gate.InSession() {
 		return nil, ErrInside
@@ -29,7 +29,17 @@ func OpenOffice() (*Office, error) {
 		return nil, err
 	}
 	settings, err := config.LoadSettings()
-	return &Office{openStore(stateDir, &settings)}, err
+	if err != nil {
+		return nil, err
+	}
+	store := openStore(stateDir, &settings)
+	if host, ok := store.(*hostStore); ok {
+		welcome, err := host.Socket.Hello()
+		if host.AsAdmin = welcome.Admin; err != nil {
+			return nil, err
+		}
+	}
+	return &Office{store}, nil
 }
 
 // InAdvance returns the request that a line would make in the current directory.
@@ -50,9 +60,14 @@ func InAdvance(c *config.Config, line string) (*approval.Request, error) {
 }
 
 // Approve stores the grant that answers r, once that is on the record.
-func (o *Office) Approve(r *approval.Request, g approval.Grant) (approval.Grant, error) {
-	if r.Admin {
-		return g, fmt.Errorf("rule %s wants an admin's approval, which is given through guard's daemon", r.MatchedRule)
+func (o *Office) Approve(r *approval.Request, g approval.Grant) (_ approval.Grant, err error) {
+	if host, ok := o.Store.(*hostStore); ok && host.ofRequest(r.ID) != host.own {
+		if g, err = host.Vet(g); err != nil {
+			return g, err
+		}
+	}
+	if r.Admin && !g.ByAdmin {
+		return g, fmt.Errorf("rule %s wants an admin's approval, which an admin gives to a session's request through guard's daemon", r.MatchedRule)
 	}
 	if err := logbook.Desk(g.Record(audit.Approve)); err != nil {
 		return g, err
