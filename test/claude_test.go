@@ -9,12 +9,26 @@ import (
 	"guard/test/harness"
 )
 
-// converse runs the real client through a script, and returns what the model would read.
-func (b *box) converse(script []harness.ToolUse) ([]harness.ToolResult, result) {
+// client returns the real client, which it installs if need be.
+func (b *box) client() string {
 	b.Helper()
-	claude, err := b.InstallClaude()
-	b.must(err)
-	r := b.wait(b.start(b.Converse(script, b.argv(append([]string{claude}, harness.ClaudeArgs...)...)...)))
+	const installed = ".local/share/claude/versions/" + harness.ClaudeVersion
+	if !b.exists(installed) {
+		_, err := b.InstallClaude()
+		b.must(err)
+	}
+	return b.path(installed)
+}
+
+// converse runs the real client through a script, and returns what the model would read.
+func (b *box) converse(script []harness.ToolUse, flags ...string) ([]harness.ToolResult, result) {
+	b.Helper()
+	return b.converseBy(script, slices.Concat([]string{b.client()}, flags, harness.ClaudeArgs)...)
+}
+
+func (b *box) converseBy(script []harness.ToolUse, argv ...string) ([]harness.ToolResult, result) {
+	b.Helper()
+	r := b.wait(b.start(b.Converse(script, b.argv(argv...)...)))
 	transcript, err := b.Transcript()
 	if err != nil || r.status != 0 || len(transcript.Results) != len(script) {
 		b.Fatalf("%v; transcript %+v; %v", err, transcript, r)

@@ -26,3 +26,9 @@ func Line(argv []string) string {
 	line, _ := shell.ClaudeLine(wrapper)
 	return line
 }
+
+// Searcher is the name under which the client runs itself for Grep and Glob.
+const Searcher = "rg"
+
+// LoginRule is the profiles' rule that keeps the client's log-in from other programs.
+const LoginRule = "secrets-claude"

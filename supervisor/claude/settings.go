@@ -1,6 +1,17 @@
 package claude
 
-import "guard/audit"
+import (
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"guard/audit"
+	"guard/policy"
+)
 
 // HookGroup is one entry of an event's list under "hooks" in the client's settings.
 type HookGroup struct {
@@ -27,4 +38,33 @@ const judgedTools = "Bash|Monitor|Read|Write|Edit|MultiEdit|NotebookEdit|Grep|Gl
 func GuardHook(guard string, flags ...string) HookGroup {
 	command := audit.Quote(append([]string{guard, "hook"}, flags...))
 	return HookGroup{judgedTools, []Hook{{Type: "command", Command: command, Timeout: 30, OnFailure: "block"}}}
+}
+
+// RunsGuard reports whether settings have `guard hook` judge tool calls.
+func RunsGuard(settings []byte) bool {
+	var s struct{ Hooks map[string][]HookGroup }
+	_ = unmarshal(settings, &s) // what does fit is still filled in
+	return slices.ContainsFunc(s.Hooks[BeforeTool], func(group HookGroup) bool {
+		return slices.ContainsFunc(group.Hooks, func(h Hook) bool {
+			words, _ := policy.Words(h.Command)
+			return len(words) > 1 && strings.Contains(path.Base(words[0]), "guard") && words[1] == "hook"
+		})
+	})
+}
+
+// maxSettings is the largest of the client's files that is read.
+const maxSettings = 16 << 20
+
+// ReadFile reads one of the client's files, unless it is one that could keep
+// guard waiting.
+func ReadFile(name string) ([]byte, error) {
+	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxSettings {
+		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", name, maxSettings>>20)
+	}
+	return io.ReadAll(io.LimitReader(file, maxSettings))
 }
