@@ -205,7 +205,7 @@ func (o object) result(r *Result) {
 func (o object) null(key string) { _ = o.AddReflected(key, nil) }
 
 // objects adds a list that has an object for each item.
-func objects[T *Process | *Node](o object, key string, items []T, add func(object, T)) {
+func objects[T *Process | *Node | ending](o object, key string, items []T, add func(object, T)) {
 	_ = o.AddArray(key, zapcore.ArrayMarshalerFunc(func(out zapcore.ArrayEncoder) error {
 		var item T
 		body := fields(func(o object) { add(o, item) })

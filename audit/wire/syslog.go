@@ -74,8 +74,8 @@ type SyslogWriter struct {
 	tls              TLS
 
 	conn net.Conn
-	// ended is closed once the server has closed a stream.
-	ended chan struct{}
+	// ended is closed once the server has closed a stream. It first gets the error, if any.
+	ended chan error
 }
 
 // Writer returns a writer that connects when it needs to.
@@ -168,10 +168,11 @@ func (w *SyslogWriter) connect(ctx context.Context) error {
 		return err
 	}
 	if w.conn = conn; w.streams() {
-		ended := make(chan struct{})
+		ended := make(chan error, 1)
 		w.ended = ended
 		go func() {
-			_, _ = io.Copy(io.Discard, conn)
+			_, err := io.Copy(io.Discard, conn)
+			ended <- err
 			close(ended)
 		}()
 	}
@@ -187,19 +188,48 @@ func (w *SyslogWriter) drop() {
 	w.conn, w.ended = nil, nil
 }
 
+// Confirm is the nearest to a receipt that a stream has: the server closes it
+// once it has read to the end. So does the kernel for a server that has died,
+// which is why a second, empty stream must be closed the same way.
+func (w *SyslogWriter) Confirm(ctx context.Context) error {
+	if !w.streams() {
+		return nil
+	}
+	err := w.finish(ctx)
+	if err == nil {
+		err = w.connect(ctx)
+	}
+	if err == nil {
+		err = w.finish(ctx)
+	}
+	return err
+}
+
 // Close waits a moment for the server to read to the end of a stream. Closing
 // while its session tickets are on their way would reset it.
 func (w *SyslogWriter) Close() error {
 	const linger = 200 * time.Millisecond
-	if w.conn == nil {
+	ctx, cancel := context.WithTimeout(context.Background(), linger)
+	defer cancel()
+	if err := w.finish(ctx); !errors.Is(err, os.ErrDeadlineExceeded) {
+		return err
+	}
+	return nil
+}
+
+func (w *SyslogWriter) finish(ctx context.Context) error {
+	conn := w.conn
+	if conn == nil {
 		return nil
 	}
 	defer w.drop()
-	stream, ok := w.conn.(interface{ CloseWrite() error })
+	stream, ok := conn.(interface{ CloseWrite() error })
 	if !ok || !w.streams() {
 		return nil
 	}
-	err := errors.Join(stream.CloseWrite(), w.conn.SetDeadline(time.Now().Add(linger)))
-	<-w.ended
-	return err
+	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
+	if err := stream.CloseWrite(); err != nil {
+		return err
+	}
+	return <-w.ended
 }

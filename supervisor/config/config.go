@@ -83,6 +83,7 @@ func load(options Options, adminDir, centralDir string) (*Config, error) {
 		return nil, err
 	}
 	c.protectAlerts()
+	c.protectShipping()
 	if c.Settings.Central != nil {
 		c.protect(c.Settings.Central.Server.Files())
 	}

@@ -79,7 +79,7 @@ func (s *Settings) read(path string, readFile func(string) ([]byte, error), admi
 		s.Alerts[i].File, s.Alerts[i].Admin = path, admin
 	}
 	for i := range s.Ship {
-		s.Ship[i].Admin = admin
+		s.Ship[i].File, s.Ship[i].Admin = path, admin
 	}
 	return nil
 }

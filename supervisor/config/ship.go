@@ -1,7 +1,13 @@
 package config
 
+import "guard/audit/ship"
+
 // Ship is one server that the log is copied to.
-type Ship struct {
-	// Admin says that the admin's file names it.
-	Admin bool `yaml:"-"`
+type Ship = ship.Destination
+
+// protectShipping keeps the tree from writing to the central log in guard's name.
+func (c *Config) protectShipping() {
+	for _, destination := range c.Settings.Ship {
+		c.protect(destination.Files())
+	}
 }
