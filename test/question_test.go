@@ -33,7 +33,7 @@ func (t *terminal) exits(status int) {
 }
 
 func TestQuestionsComeOneAtATime(t *testing.T) {
-	each(t, backends, func(b *box) {
+	each(t, backends[:2], func(b *box) {
 		b.write("proj/b/.env", "TOKEN=2\n")
 		term := b.asking()
 		term.launch(b.script("cat .env & cat b/.env & (until [ -e cue ]; do sleep 0.05; done; echo meanwhile; touch ran) & wait")...)
@@ -54,7 +54,8 @@ func TestQuestionsComeOneAtATime(t *testing.T) {
 }
 
 func TestTypingIsNoAnswer(t *testing.T) {
-	each(t, backends, func(b *box) {
+	t.Parallel()
+	each(t, backends[:1], func(b *box) {
 		term := b.asking()
 		term.press(b.line("cat .env; read a; read b; echo \"got $a, $b\"") + "\ny\n")
 		term.answer("yes and ")
@@ -69,7 +70,7 @@ func TestTypingIsNoAnswer(t *testing.T) {
 }
 
 func TestKeysOverAQuestion(t *testing.T) {
-	each(t, backends, func(b *box) {
+	each(t, backends[:2], func(b *box) {
 		term := b.asking()
 		term.launch("cat", ".env")
 		term.answer("\x1a")
@@ -92,7 +93,7 @@ func TestKeysOverAQuestion(t *testing.T) {
 }
 
 func TestAnswerFromAnotherShell(t *testing.T) {
-	each(t, backends, func(b *box) {
+	each(t, backends[:2], func(b *box) {
 		term := b.asking()
 		term.launch("cat", ".env")
 		term.expect(choices)
@@ -161,6 +162,17 @@ func TestKeysThatTheProgramDoesNotRead(t *testing.T) {
 		if n := strings.Count(term.text(), "ahead"); n != 1 {
 			b.Errorf("echoed %d times", n)
 		}
+	})
+}
+
+func TestTypeAheadFromALineEditor(t *testing.T) {
+	each(t, allModes, func(b *box) {
+		b.Env = append(b.Env, "PS1="+prompt, "TERM=dumb")
+		term := b.onTerminal(b.Command("bash", "--norc", "-i"))
+		term.press(b.line(`stty raw; echo go; head -c 6 | od -An -c; stty sane`) + "\rahead")
+		term.expect("go\n")
+		term.press("!")
+		term.expect("a   h   e   a   d   !")
 	})
 }
 

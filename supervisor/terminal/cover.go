@@ -121,6 +121,7 @@ func (r *relay) uncover() {
 		_ = unix.IoctlSetInt(int(r.user), unix.TCFLSH, unix.TCIFLUSH)
 		r.returned = time.Now()
 		if r.front && !r.suspended {
+			r.user.setModes(r.rescue.found) // the borrower may have died with echo off
 			r.take()
 		}
 		r.send([]byte(r.screen.treesKeys()))

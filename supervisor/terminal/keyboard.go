@@ -80,7 +80,8 @@ func (r *relay) take() {
 		// Whole lines first: an end of file would not survive the change.
 		for canonical(now) && r.user.readable() && !r.user.awaited() && len(ahead) < maxQueued {
 			line := r.user.read(r.buffer[:])
-			if ahead = append(ahead, line...); !bytes.HasSuffix(line, []byte("\n")) {
+			// An unfinished line may also be one that the shell's line editor left.
+			if ahead = append(ahead, line...); len(line) == 0 || line[len(line)-1] != '\n' && canonical(r.pty.modes()) && r.pty.awaited() {
 				ahead = append(ahead, now.Cc[unix.VEOF])
 			}
 		}
@@ -137,7 +138,7 @@ func (r *relay) release() {
 func (r *relay) toForeground() {
 	r.front, r.taken = true, r.taken && r.user.modes() == r.rescue.applied
 	r.resize()
-	if !r.claimed && !r.taken && r.job != 0 && r.pty.modes() == r.inherited {
+	if !r.claimed && !r.taken && !r.covered && r.job != 0 && r.pty.modes() == r.inherited {
 		r.inherit() // in the background, guard saw the modes of the shell's line editor
 	}
 	if r.covered && !r.lending() {
@@ -150,14 +151,20 @@ func (r *relay) toForeground() {
 	}
 }
 
-// inBackground stops the tree where the kernel would have, had it been on the
-// user's terminal.
-func (r *relay) inBackground() {
-	r.front = false
+// standBack leaves the terminal to the shell. A loan goes on, since the borrower
+// stops and continues with guard.
+func (r *relay) standBack() {
 	if !r.lending() {
 		r.uncover()
 	}
 	r.release()
+}
+
+// inBackground stops the tree where the kernel would have, had it been on the
+// user's terminal.
+func (r *relay) inBackground() {
+	r.front = false
+	r.standBack()
 	r.announce()
 	if r.halted || r.job == 0 {
 		return

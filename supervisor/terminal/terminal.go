@@ -115,9 +115,8 @@ func (t *Terminal) host(ctx context.Context, v *visit, then func() error) error 
 func (t *Terminal) Suspend() {
 	t.do(func() {
 		t.suspended = true
-		t.uncover()
 		t.drain()
-		t.release()
+		t.standBack()
 	})
 }
 
