@@ -82,8 +82,12 @@ func (s ownSnapshots) Rollback(ids []string, o snapshot.RollbackOptions) (snapsh
 		return result, err
 	}
 	records := result.Records(err)
-	pruned, closeErr := s.Close()
-	return result, errors.Join(err, closeErr, logbook.Desk(append(records, pruned.Records()...)...))
+	if err == nil { // otherwise the next attempt needs all that this one did
+		var pruned snapshot.Pruned
+		pruned, err = s.Close()
+		records = append(records, pruned.Records()...)
+	}
+	return result, errors.Join(err, logbook.Desk(records...))
 }
 
 func init() {

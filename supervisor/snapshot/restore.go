@@ -98,6 +98,10 @@ func (r *restorer) pin(dir *object, rights uint32) (File, error) {
 // widen gives guard rights in a file of its own, until that is finished.
 func (r *restorer) widen(f File, o *object, rights uint32) error {
 	if !o.now.closedTo(rights) {
+		if o.meta == nil && rights&unix.S_IWUSR != 0 { // a directory's time must come back
+			o.meta = &record{state: o.now}
+			o.meta.attributes, _ = f.attributes()
+		}
 		return nil
 	}
 	mode := o.now.mode | rights | unix.S_IRUSR

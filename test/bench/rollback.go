@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"guard/test/harness"
 )
 
@@ -32,11 +30,12 @@ func reportRollback(h *harness.Home) {
 	populate(h, "proj/model", removedFiles)
 	for range rounds {
 		take("cp -a", harness.Bare, "cp", "-a", "model", "d")
-		unix.Sync() // what is deleted has usually reached the disk
 		take("kept", harness.Seccomp, "rm", "-rf", "d")
 		take("restored", harness.Bare, "guard", "rollback", "--yes")
 		timed(h, harness.Bare, "diff", "-r", "model", "d")
-		unix.Sync()
+		timed(h, harness.Bare, "rm", "-rf", "d")
+		// Files that have not reached the disk yet are the quickest to remove bare.
+		timed(h, harness.Bare, "cp", "-a", "model", "d")
 		take("bare", harness.Bare, "rm", "-rf", "d")
 		timed(h, harness.Bare, "guard", "prune", "--all")
 	}
