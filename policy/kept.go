@@ -24,20 +24,24 @@ type place struct {
 // may be using the policy's.
 func (p *Policy) Kept(files Files) *Kept {
 	k := &Kept{}
+	project := 0 // how many places are the workspace's
 	add := func(kept bool, variable Variable, names ...string) {
 		for _, root := range p.roots(variable) {
 			for _, name := range names {
 				name, stem := strings.CutSuffix(name, "*")
-				// A link that the tree could have made must not turn its target into a cache.
-				if dir, hops := files.Resolve(root + name); kept || !p.plantable(hops) {
+				// No link may turn a part of the workspace into a cache, nor may one that
+				// the tree could have made do that to anything.
+				dir, hops := files.Resolve(root + name)
+				if kept || hops == nil || !p.plantable(hops) && !slices.ContainsFunc(k.places[:project], func(p place) bool { return Within(dir, p.dir) }) {
 					k.places = append(k.places, place{dir, kept, stem})
 				}
 			}
 		}
 	}
-	for _, variable := range []Variable{Workspace, GitDir, Home} {
-		add(true, variable, "")
-	}
+	add(true, Workspace, "")
+	add(true, GitDir, "")
+	project = len(k.places)
+	add(true, Home, "")
 	for _, variable := range []Variable{Temp, ToolCaches, RuntimeDir, ClaudeDir} {
 		add(false, variable, "")
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"guard/test/harness"
 )
@@ -71,6 +72,7 @@ func (b *box) killAt(cmd *exec.Cmd, stateDir string, bytes int64) (killed bool) 
 	b.start(cmd)
 	go func() { ended <- b.wait(cmd) }() // which also waits for the tree, by its output
 	for size() < bytes && len(ended) == 0 {
+		time.Sleep(100 * time.Microsecond)
 	}
 	_ = cmd.Process.Kill()
 	r := <-ended

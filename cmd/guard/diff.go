@@ -113,7 +113,8 @@ func printDiff(out *page, diff *snapshot.FileDiff, workspace string) {
 		before, after := withinWorkspace(cmp.Or(diff.From, diff.Path), workspace), withinWorkspace(diff.Path, workspace)
 		if diff.Action == snapshot.Added {
 			before = "/dev/null"
-		} else if diff.Action == snapshot.Deleted {
+		}
+		if diff.Action == snapshot.Deleted {
 			after = "/dev/null"
 		}
 		_ = out.line(out.tinted(diffBold, "--- "+before), "\n", out.tinted(diffBold, "+++ "+after))

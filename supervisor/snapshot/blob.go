@@ -7,7 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strconv"
+	"path/filepath"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -16,14 +16,23 @@ import (
 // largeFile is the size from which it pays to look for an earlier copy to share.
 const largeFile = 1 << 20
 
-// keepContent gives a record its blob. A movable file is about to lose its only
-// name, so a link to it is a move, and the caller's own call still decides.
+// keepContent gives a record its blob and attributes. A movable file is about to lose
+// its only name, so a link to it is a move, and the caller's own call still decides.
 func (c *change) keepContent(f File, r *record, movable bool) error {
+	name := blobName(c.blobs + 1)
+	if (c.blobs+1)%shelf == 0 {
+		if err := makeDir(filepath.Dir(blobPath(c.dir.Path, c.blobs+1))); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
 	fd, err := f.open(unix.O_RDONLY)
 	if err != nil {
 		return err
 	}
-	name := strconv.FormatInt(c.blobs+1, 10)
+	if r.attributes, err = attributesOf(fd); err != nil {
+		unix.Close(fd)
+		return err
+	}
 	if movable && lease(fd) == nil {
 		unix.Close(fd)
 		if err := c.charge(r, r.room); err != nil {

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -272,8 +271,10 @@ func (c *change) keep(f File, r *record, need level, movable bool) (err error) {
 		}
 		defer shut()
 	}
-	if r.attributes, err = f.attributes(); err == nil && need == content && r.is(unix.S_IFREG) {
+	if need == content && r.is(unix.S_IFREG) {
 		err = c.keepContent(f, r, movable)
+	} else {
+		r.attributes, err = f.attributes()
 	}
 	if c.add(r); err != nil && c.effect.Possible != nil {
 		if err := c.effect.Possible(); err != nil {
@@ -291,10 +292,9 @@ func (c *change) widen(f File, s *state, rights uint32) (shut func(), err error)
 		return nil, fs.ErrPermission
 	}
 	// They could not be read before, and a record without them would remove them.
-	again := *r
-	if again.attributes, _ = f.attributes(); again.attributes != nil {
+	if attributes, _ := f.attributes(); attributes != nil {
 		c.written -= int64(len(r.appendTo(nil)))
-		*r = again
+		r.attributes = attributes
 		c.flushed--
 	}
 	return func() { _ = f.chmod(s.mode) }, c.flush()
@@ -364,7 +364,7 @@ func inside(f File, use func(dir File, names []string) error) error {
 	for i, entry := range entries {
 		names[i] = entry.Name()
 	}
-	slices.SortFunc(names, strings.Compare)
+	slices.Sort(names)
 	return use(dir, names)
 }
 

@@ -44,7 +44,18 @@ type record struct {
 	dir string
 }
 
-func blobPath(dir string, n int64) string { return dir + "/" + strconv.FormatInt(n, 10) }
+// shelf is how many blobs a directory holds. In a large one on ext4, adding a name
+// costs more than all the rest of keeping a deleted file.
+const shelf = 64
+
+func blobName(n int64) string {
+	if n < shelf {
+		return strconv.FormatInt(n, 10)
+	}
+	return "s" + strconv.FormatInt(n/shelf, 10) + "/" + strconv.FormatInt(n%shelf, 10)
+}
+
+func blobPath(dir string, n int64) string { return dir + "/" + blobName(n) }
 
 // codec reads or writes a record, so that its layout is given once.
 type codec struct {

@@ -90,6 +90,14 @@ func unlessAbsent(err error) error {
 	return err
 }
 
+// attributesOf is attributes for an open file, and quicker where there are none.
+func attributesOf(fd int) ([]string, error) {
+	if n, _ := unix.Flistxattr(fd, nil); n <= 0 {
+		return nil, nil
+	}
+	return File{FD: fd}.attributes()
+}
+
 // attributes returns the extended attributes of a file.
 func (f File) attributes() ([]string, error) {
 	list, get, handle := unix.Llistxattr, unix.Lgetxattr, f.handle()

@@ -92,7 +92,7 @@ func TestAlteredBlobIsNotRestored(t *testing.T) {
 	s := newSite(t, Limits{})
 	s.sh("echo old | tee f g; touch -d 2001-01-01 f")
 	id := s.command(call{"unlink", "f", ""}, call{"unlink", "g", ""})
-	s.must(os.WriteFile(s.store.path(id, "1"), []byte("bad\n"), 0))
+	s.must(os.WriteFile(blobPath(s.store.path(id), 1), []byte("bad\n"), 0))
 	if _, err := s.store.Rollback([]string{id}, RollbackOptions{}); err == nil || !strings.Contains(err.Error(), "altered") || s.read("f")+s.read("g") != "old\n" {
 		t.Errorf("%v\n%s", err, s.tree())
 	}
