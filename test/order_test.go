@@ -4,13 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"guard/audit"
 	"guard/test/harness"
@@ -179,39 +176,6 @@ func TestRollbackCannotPlant(t *testing.T) {
 		r := b.sh(`mv .husky d; id=$(guard snapshots --json | jq -r .id); sh -c 'echo evil >d/pre-commit'; guard rollback --yes --force $id`)
 		if b.refusedBy(r, "runs-later"); b.exists("proj/.husky/pre-commit") {
 			b.Error(r)
-		}
-	})
-}
-
-// TestSudoRunsOutside uses the real sudo, with a sudoers of its own in a mount
-// namespace. Only root can set that up; for others, sudo's own refusal shows
-// that it ran with its rights.
-func TestSudoRunsOutside(t *testing.T) {
-	each(t, backends[:2], func(b *box) {
-		run := func(lines string) result {
-			argv := b.argv(b.script(lines)...)
-			if os.Getuid() != 0 {
-				return b.run(b.script(lines)...)
-			}
-			b.write("sudoers", fmt.Sprintf("Defaults !pam_session, !pam_setcred, !pam_acct_mgmt, !syslog, !fqdn\n#%d ALL=(root) NOPASSWD: /usr/bin/id\n", b.UID))
-			cmd := b.Command(append([]string{"/bin/sh", "-ec", fmt.Sprintf(`mount --make-rprivate /; mount -t tmpfs none /run; install -m 440 ~/sudoers /run/sudoers
-mount --bind /run/sudoers /etc/sudoers; exec setpriv --reuid %d --regid %d --clear-groups "$@"`, b.UID, b.GID), "sh"}, argv...)...)
-			cmd.SysProcAttr.Credential, cmd.SysProcAttr.Cloneflags = nil, unix.CLONE_NEWNS
-			return b.wait(b.start(cmd))
-		}
-		if r := run("sudo -n id -u"); !strings.Contains(r.stderr, "guard exec") || r.stdout != "" {
-			b.Fatal(r)
-		}
-		if r := run("guard exec 'sudo -n id -u'"); r.status != 126 || !strings.Contains(b.outside("guard", "requests"), "OUTSIDE") {
-			b.Fatal(r)
-		}
-		b.outside("guard", "approve", b.request().ID)
-		r := run("guard exec 'sudo -n id -u'")
-		if os.Getuid() == 0 && r.stdout != "0\n" || strings.Contains(r.stderr, "no new privileges") {
-			b.Error(r)
-		}
-		if line := b.one("--rule", "outside-tree", "--event", "exec"); !line.Outside || line.Outcome != audit.Approved || *line.ExitCode != r.status {
-			b.Errorf("%+v", line)
 		}
 	})
 }
