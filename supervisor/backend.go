@@ -52,6 +52,9 @@ type plan struct {
 }
 
 func (p *plan) choose(wanted Backend) (err error) {
+	if err := CheckYama(); err != nil {
+		return err
+	}
 	p.features = seccomp.Probe()
 	switch missing := p.features.Notify; {
 	case p.features.Filter != nil:

@@ -59,7 +59,9 @@ func Doctor() []Finding {
 	features := seccomp.Probe()
 	_, paths := resolve.Open()
 	_, policy := config.Load(config.Options{})
+	yama := supervisor.CheckYama()
 	findings := []Finding{
+		finding("Yama", Failed, yama, ""),
 		finding("seccomp filters", Failed, features.Filter, "use a kernel built with CONFIG_SECCOMP_FILTER, or allow seccomp in the container's profile"),
 		finding("seccomp-notify", Limited, features.Notify, "guard uses the slower ptrace backend"),
 	}
@@ -75,6 +77,9 @@ func Doctor() []Finding {
 		finding("pidfd_getfd", Limited, tryGetfd(), "bind takes longer; in Docker, --cap-add SYS_PTRACE allows it"),
 		finding("your policy", Failed, policy, ""),
 		finding("your state directory", Failed, tryStateDir(), "set GUARD_STATE_DIR to a directory that you can write"))
+	if yama != nil {
+		return findings // each round would only say the same
+	}
 	for _, backend := range backends {
 		findings = append(findings, finding("allow, deny, approve and roll back on "+string(backend), Failed, round(backend), ""))
 	}
