@@ -3,13 +3,15 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 TOOLS   ?= bin/tools
 LIB     ?= $(CURDIR)/bin/lib
 LINT    := bin/golangci-lint-v2.15.0
+NFPM    := bin/nfpm-v2.48.0
+ARCHES  ?= amd64 arm64
 
 # The linker finds only the archive in $(LIB), so it takes libseccomp statically.
 export CGO_ENABLED = 1
 export CGO_LDFLAGS = -L$(LIB)
 BUILD := go build -trimpath -tags netgo
 
-.PHONY: build run test lint fuzz bench install tools clean
+.PHONY: build run test lint fuzz bench manual install package tools clean
 
 build: $(LIB)/libseccomp.a
 	$(BUILD) -ldflags '-X main.version=$(VERSION)' -o bin/guard ./cmd/guard
@@ -44,10 +46,21 @@ bench: build
 	go run ./test/bench $(ROWS)
 	$(if $(ROWS),,go test -run '^$$' -bench . ./policy/... ./audit ./supervisor/config ./supervisor/program)
 
-install: build
-	install -D bin/guard $(DESTDIR)$(PREFIX)/bin/guard
-	for pair in bash:bash-completion/completions/guard zsh:zsh/site-functions/_guard fish:fish/vendor_completions.d/guard.fish; do \
-		bin/guard completion $${pair%%:*} | install -D -m 644 /dev/stdin $(DESTDIR)$(PREFIX)/share/$${pair#*:} || exit; done
+# Man pages and completions, in bin/share.
+manual: build
+	rm -rf bin/share && mkdir -p bin/share/man
+	bin/guard manual bin/share/man "$$(git log -1 --format=%cs 2>/dev/null || date +%F)"
+	for shell in bash zsh fish; do bin/guard completion $$shell >bin/share/$$shell || exit; done
+
+install: manual
+	deploy/stage bin/guard '$(DESTDIR)' '$(PREFIX)'
+
+package: manual $(NFPM)
+	deploy/package/build $(NFPM) '$(VERSION)' $(ARCHES)
+
+$(NFPM):
+	CGO_ENABLED=0 GOBIN=$(CURDIR)/bin go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(lastword $(subst -, ,$@))
+	mv bin/nfpm $@
 
 # What the tests and the benchmarks run.
 tools: $(LIB)/libseccomp.a $(patsubst test/programs/%.c,$(TOOLS)/%,$(wildcard test/programs/*.c))
@@ -61,6 +74,5 @@ $(TOOLS)/%: test/programs/%.c
 clean:
 	rm -rf bin
 
-.PHONY: test-kernels
-test-kernels: $(LIB)/libseccomp.a
-	test/kernels/run $(TARGETS)
+# The slow suites.
+-include test/*/targets.mk

@@ -46,3 +46,22 @@ func TestVersionAndCompletion(t *testing.T) {
 		t.Errorf("libseccomp should be linked statically: %s", libraries)
 	}
 }
+
+func TestManual(t *testing.T) {
+	b := newBox(t, bare)
+	b.outside("guard", "manual", ".", "2027-01-02")
+	b.shows(b.read("proj/guard.1"), `.BR guard\-run (1)`, `\fB\-v, \-\-version\fR`)
+	b.shows(b.read("proj/guard-run.1"), `.TH GUARD-RUN 1 "2027-01-02"`, `\fB\-\-policy FILE\fR`, "(default auto)")
+	if !b.exists("proj/guard-policy-lint.1") || b.exists("proj/guard-manual.1") {
+		t.Errorf("the pages are %s", b.outside("ls"))
+	}
+}
+
+func TestInSession(t *testing.T) {
+	each(t, allModes, func(b *box) {
+		forged := b.run("env", "GUARD_SESSION_ID=1", "guard", "in-session")
+		if cleared := b.run("env", "-i", b.Path("guard"), "in-session"); forged.status != cleared.status || (forged.status == 0) == (b.mode == bare) {
+			b.Errorf("%v\n%v", forged, cleared)
+		}
+	})
+}

@@ -1,0 +1,3 @@
+.PHONY: test-deploy
+test-deploy: manual $(NFPM)
+	test/deploy/run $(NFPM)

@@ -1,0 +1,3 @@
+.PHONY: test-kernels
+test-kernels: $(LIB)/libseccomp.a
+	test/kernels/run $(TARGETS)
