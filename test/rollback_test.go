@@ -48,11 +48,6 @@ func (b *box) filesAre(want string) {
 	}
 }
 
-// desk runs one of guard's own commands.
-func (b *box) desk(args ...string) result {
-	return b.wait(b.start(b.Command(append([]string{"guard"}, args...)...)))
-}
-
 func (b *box) rollBack(args ...string) {
 	b.Helper()
 	b.outside(append([]string{"guard", "rollback", "--yes"}, args...)...)
@@ -163,7 +158,7 @@ func TestWritesBelongToWhoOpened(t *testing.T) {
 		b.undone("exec 3>>log 4>>gone; /bin/true; /bin/echo one >&3; rm gone; /bin/echo two >&4; /bin/echo three >&3", "")
 		b.clean(b.sh("exec 3>>log; /bin/true; /bin/echo one >&3"), "")
 		b.setUp("echo mine >> log")
-		if r := b.desk("rollback", "--yes"); r.status != 1 || b.read("proj/log") != "old\none\nmine\n" {
+		if r := b.guard("rollback", "--yes"); r.status != 1 || b.read("proj/log") != "old\none\nmine\n" {
 			b.Errorf("a later change was overwritten: %v", r)
 		}
 	})
@@ -195,6 +190,42 @@ func TestWhatCannotBeKeptAsks(t *testing.T) {
 	})
 }
 
+func TestApprovedWithoutASnapshot(t *testing.T) {
+	each(t, notify, func(b *box) {
+		b.write(".config/guard/config.yaml", "snapshots: {quota: 100KB}\n")
+		b.setUp("head -c 200000 /dev/urandom > big; echo small > small")
+		session := b.waiting("rm small big")
+		if id := b.request().ID; !b.exists("proj/big") || b.guard("approve", id).status != 0 {
+			b.Fatal("it did not wait for a yes")
+		}
+		if b.clean(b.wait(session), ""); b.exists("proj/big") {
+			b.Fatal("the yes did nothing")
+		}
+		if r := b.guard("rollback", "--yes"); r.status != 1 || !strings.Contains(r.stdout, "cannot be restored: big") || b.read("proj/small") != "small\n" {
+			b.Errorf("want the rest restored, and the loss named; got %v", r)
+		}
+	})
+}
+
+func TestRollbackOfClaudesSession(t *testing.T) {
+	each(t, notify, func(b *box) {
+		b.client()
+		before := b.files()
+		b.converse(b.Chores())
+		var edits []string
+		for _, info := range b.snapshots() {
+			edits = append(edits, b.outside("guard", "diff", info.ID))
+		}
+		if !slices.ContainsFunc(edits, func(diff string) bool {
+			return strings.Contains(diff, "\n-first draft\n+second draft\n") && strings.Count(diff, "\n+++ ") == 1
+		}) {
+			b.Errorf("the edit has no snapshot of its own: %q", edits)
+		}
+		b.rollBack("--session", "last")
+		b.filesAre(before)
+	})
+}
+
 func TestFullDiskAsks(t *testing.T) {
 	each(t, []harness.Mode{bare, harness.Seccomp}, func(b *box) {
 		b.setUp("head -c 3000000 /dev/urandom > big; mkdir -p ~/.local/state/guard/snapshots")
@@ -222,7 +253,7 @@ func TestRollbackFollowsNoPlantedLink(t *testing.T) {
 		before := b.files()
 		b.clean(b.sh("(echo new | tee d/f soft hard)"), "new\n")
 		b.setUp("rm -r d soft hard; ln -s ../victim d; ln -s ../victim/f soft; ln ../victim/f hard")
-		if r := b.desk("rollback", "--yes"); r.status != 1 || !strings.Contains(r.stdout, "changed since: soft") {
+		if r := b.guard("rollback", "--yes"); r.status != 1 || !strings.Contains(r.stdout, "changed since: soft") {
 			b.Fatalf("want a conflict, got %v", r)
 		}
 		b.rollBack("--force")
@@ -277,7 +308,7 @@ func TestOverlapIsSaid(t *testing.T) {
 		if len(infos) != 2 || !slices.Equal(infos[0].Overlaps, []string{infos[1].ID}) || !strings.Contains(b.outside("guard", "snapshots"), "overlaps "+infos[0].ID) {
 			b.Fatalf("snapshots: %+v", infos)
 		}
-		if r := b.desk("rollback", "--yes", infos[0].ID); r.status != 1 {
+		if r := b.guard("rollback", "--yes", infos[0].ID); r.status != 1 {
 			b.Errorf("the other command's line was overwritten: %v", r)
 		}
 		b.rollBack("--session", "last")

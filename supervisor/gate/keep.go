@@ -7,7 +7,9 @@ import (
 
 	"guard/audit"
 	"guard/policy"
+	"guard/supervisor/claude"
 	"guard/supervisor/config"
+	"guard/supervisor/resolve"
 	"guard/supervisor/snapshot"
 )
 
@@ -36,7 +38,12 @@ type kept struct {
 }
 
 // adopt puts the command's changes into s, which is closed when the command ends.
-func (c *command) adopt(s *snapshot.Snapshot) { c.kept.snapshot.Store(s) }
+func (c *command) adopt(s *snapshot.Snapshot) {
+	c.kept.unnamed.Store(false)
+	if earlier := c.kept.snapshot.Swap(s); earlier != nil && earlier != s {
+		_ = earlier.Close() // if this fails, it is listed as interrupted
+	}
+}
 
 func (g *Gate) places() *policy.Kept {
 	g.keeper.once.Do(func() { g.keeper.places = g.policy.Load().Kept(config.NewFiles()) })
@@ -91,6 +98,22 @@ func (g *Gate) closeAtRest(c *command, s *snapshot.Snapshot) {
 			g.closeEnded()
 		}
 	})
+}
+
+// saved is told of each rename. That is how Claude Code ends an edit, which so gets
+// a snapshot of its own however soon the next one follows.
+func (c *call) saved(f *resolve.File) {
+	if c.thread.process.command.Load() != nil || !c.covers(f) || !claude.Is(c.actor.Program) {
+		return
+	}
+	command := c.command()
+	if s := command.kept.snapshot.Swap(nil); s != nil {
+		if tool, _ := command.toolCall(); tool == "" {
+			s.Name("edit " + audit.Printable(f.Path))
+		}
+		c.enqueue(s)
+		c.closeEnded()
+	}
 }
 
 // seal ends the snapshot of a command that is over.

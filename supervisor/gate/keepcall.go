@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/policy"
+	"guard/supervisor/approval"
 	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
 	"guard/supervisor/snapshot"
@@ -105,12 +106,12 @@ func (c *call) carryOut(k keeping, do func() error, acts ...act) error {
 	if !unkept {
 		return err
 	}
-	verdict := policy.Verdict{Decision: policy.Ask, Rule: "no-snapshot", Reason: "this could not be rolled back: " + failed.Err.Error()}
-	question := act{op: acts[0].op, path: k.path, verdict: verdict}
-	if question.op == policy.Read {
-		question.op = policy.Write
+	verdict := policy.Verdict{Decision: policy.Ask, Rule: approval.NoSnapshotRule, Reason: "this could not be rolled back: " + failed.Err.Error()}
+	op := policy.Write
+	if acts[0].op == policy.Delete {
+		op = policy.Delete
 	}
-	if err := c.admit(question); err != nil {
+	if err := c.permit(act{op: op, path: k.path, verdict: verdict}); err != nil {
 		return err
 	}
 	if s := c.command().kept.snapshot.Load(); s != nil {

@@ -59,7 +59,11 @@ func renameat2(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	return c.change(rename, c.renaming(&from, &to, exchange), acts...)
+	r, err := c.change(rename, c.renaming(&from, &to, exchange), acts...)
+	if err == nil {
+		c.saved(&to.File)
+	}
+	return r, err
 }
 
 // move returns the acts of moving a file to another's place. For a directory

@@ -16,6 +16,22 @@ const lateWrites = 10 * time.Second
 // history returns what a snapshot's command did, and then what it left. mend must
 // be set before the disk is changed, since that tells how a killed call ended.
 func (st *Store) history(info *Info, mend bool) ([]*record, error) {
+	records, err := st.account(info, mend)
+	// A session in a container may have known the same user by other numbers.
+	if dir, _ := (File{FD: unix.AT_FDCWD, Name: st.path(info.ID)}).stat(); dir.exists() {
+		for _, r := range records {
+			if r.exists() && r.uid == info.Owner[0] {
+				r.uid = dir.uid
+			}
+			if r.exists() && r.gid == info.Owner[1] {
+				r.gid = dir.gid
+			}
+		}
+	}
+	return records, err
+}
+
+func (st *Store) account(info *Info, mend bool) ([]*record, error) {
 	records, err := st.readJournal(info.ID)
 	if err != nil || len(records) == 0 {
 		return nil, err

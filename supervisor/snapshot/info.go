@@ -67,6 +67,8 @@ type Output struct {
 type Info struct {
 	ID     string `json:"id"`
 	Format int    `json:"format"`
+	// Owner is the user and group of its directory, as its guard saw them.
+	Owner [2]uint32 `json:"owner"`
 	Meta
 	Status Status    `json:"status"`
 	Start  time.Time `json:"start"`

@@ -77,6 +77,8 @@ func (s *Snapshot) create() (err error) {
 	}
 	if s.dir.FD, err = unix.Open(s.dir.Path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
 		if s.journal, err = lockFile(s.dir.Path+"/"+journalFile, unix.LOCK_EX); err == nil {
+			dir, _ := s.dir.stat()
+			s.info.Owner = [2]uint32{dir.uid, dir.gid}
 			err = s.store.writeInfo(&s.info)
 		}
 		if err != nil {
