@@ -68,12 +68,15 @@ func (m *Mirror) Session() (Session, error) {
 // FileSize is the size of the file that the copy has got to.
 func (m *Mirror) FileSize() int64 { return m.size }
 
-// Skim returns a line's decision, and its record if Writer.Notify was told of it.
+// Skim returns the decision on a line's operation, and its record if Writer.Notify was told of it.
 // Most lines are plain allows or exits, which it does not decode.
 func Skim(line []byte) (Decision, *Record) {
 	// No string can hold these bytes unescaped.
 	has := func(text string) bool { return bytes.Contains(line, []byte(text)) }
 	if has(`decision":"allow"`) && !has(`grant_id":"`) {
+		if has(`vent":"check"`) {
+			return "", nil
+		}
 		return Allow, nil
 	}
 	var d diskLine
@@ -83,6 +86,9 @@ func Skim(line []byte) (Decision, *Record) {
 	r := d.record()
 	if d.definesProgram() {
 		r.Program = new(d.program())
+	}
+	if r.Event == Check {
+		return "", &r
 	}
 	return r.Decision, &r
 }

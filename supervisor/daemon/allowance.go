@@ -17,8 +17,9 @@ import (
 
 // allowance is one user's share of the daemon.
 type allowance struct {
+	// Both are under Daemon.mu. One with no name is not in use.
 	name        string
-	connections int // under Daemon.mu
+	connections int
 	// used is the disk space of the user's copies.
 	used atomic.Int64
 	full atomic.Bool
@@ -32,17 +33,15 @@ type allowance struct {
 
 // unnamed is the key of the one allowance that uids without an account share:
 // a user may have thousands of subordinate ones.
-const unnamed = math.MaxUint32
+const unnamed, unnamedName = math.MaxUint32, "(no account)"
 
-func (d *Daemon) allowanceOf(uid uint32, name string, named bool) *allowance {
-	if !named {
-		uid, name = unnamed, "(no account)"
-	}
+func (d *Daemon) allowanceOf(uid uint32, name string) *allowance {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.allowances[uid] == nil {
-		d.allowances[uid] = &allowance{name: name}
+		d.allowances[uid] = &allowance{}
 	}
+	d.allowances[uid].name = name
 	return d.allowances[uid]
 }
 

@@ -13,9 +13,6 @@ import (
 	"guard/supervisor/rpc"
 )
 
-// maxCall is ample for a request with its diff.
-const maxCall = 512 << 10
-
 // caller is one connection.
 type caller struct {
 	*Daemon
@@ -41,15 +38,17 @@ func (d *Daemon) serve(ctx context.Context, conn *net.UnixConn) {
 	}
 	if err == nil {
 		defer c.leave()
-		err = c.checkProof(conn)
+		err = d.prove(&c.peer, conn)
 	}
 	if err != nil {
+		if !c.server.Refuse(err) {
+			return // a process that has ended has no lock to show
+		}
 		d.metrics.refused.Add(1)
 		d.log.Warn("refused a connection", zap.String("user", c.name), zap.Int32("pid", c.pid), zap.Error(err))
-		c.server.Refuse(err)
 		return
 	}
-	c.server.MaxCall = maxCall
+	c.server.MaxCall = link.MaxCall
 	link.HelloCall.Handle(c.server, func(context.Context, rpc.None) (link.Welcome, error) {
 		return link.Welcome{User: c.name, Admin: c.admin(), Full: c.full()}, nil
 	})
@@ -62,7 +61,11 @@ func (d *Daemon) serve(ctx context.Context, conn *net.UnixConn) {
 func (c *caller) admin() bool { return c.isAdmin(c.setup.Load()) }
 
 func (c *caller) enter() error {
-	c.allowance = c.allowanceOf(c.uid, c.name, c.named)
+	if c.named {
+		c.allowance = c.allowanceOf(c.uid, c.name)
+	} else {
+		c.allowance = c.allowanceOf(unnamed, unnamedName)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if most := c.setup.Load().Daemon.Connections; c.allowance.connections >= most {

@@ -61,7 +61,7 @@ func (c *caller) deliver(ctx context.Context, b link.Batch) (r link.Receipt, err
 	}
 	// Each line costs memory, and a bad one is a far longer gap record.
 	count := bytes.Count(data, []byte("\n"))
-	if count > link.BatchSize/32 {
+	if count > link.BatchLines {
 		return r, errors.New("the batch has too many lines")
 	}
 	if r.Full = c.full(); count > 0 && r.Full == "" && c.allowance.spend(ctx, max(count, size>>10), c.setup.Load().Daemon.Rate) {
@@ -125,6 +125,13 @@ func (c *caller) open(held *logCopy) error {
 	storage := c.setup.Load().Log.Storage()
 	storage.Rotated = c.tidySoon
 	if held.mirror, err = storage.Mirror(c.stateDir, id, c.name); err != nil {
+		// The claim shows that it is the user's, though the account may have had another name.
+		if l, missing := audit.Find(c.stateDir, id); missing == nil {
+			info, _ := l.Info()
+			held.mirror, err = storage.Mirror(c.stateDir, id, info.User)
+		}
+	}
+	if err != nil {
 		c.log.Error("cannot open a copy", zap.String("user", c.name), zap.Error(err))
 		return err
 	}

@@ -33,8 +33,10 @@ type Daemon struct {
 	lock     *os.File
 	// identify tells who is at the other end of a connection.
 	identify func(*net.UnixConn) (peer, error)
-	setup    atomic.Pointer[setup]
-	metrics  metrics
+	// prove shows that it is no tree.
+	prove   func(*peer, *net.UnixConn) error
+	setup   atomic.Pointer[setup]
+	metrics metrics
 	// untidy asks for the logs to be tidied.
 	untidy  chan struct{}
 	workers sync.WaitGroup
@@ -50,7 +52,7 @@ type Daemon struct {
 // Open takes over a state directory. Call Close when done.
 func Open(stateDir string, settings config.Settings, log *zap.Logger) (*Daemon, error) {
 	d := &Daemon{
-		stateDir: stateDir, log: log, identify: credentials, untidy: make(chan struct{}, 1),
+		stateDir: stateDir, log: log, identify: credentials, prove: (*peer).checkProof, untidy: make(chan struct{}, 1),
 		allowances: map[uint32]*allowance{}, callers: map[*caller]struct{}{}, copies: map[string]*logCopy{}, stores: map[uint32]*approval.Dir{},
 	}
 	if err := d.lockState(); err != nil {

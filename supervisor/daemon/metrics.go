@@ -29,7 +29,6 @@ type decisions struct{ allowed, denied, approved, refused uint64 }
 
 func (d *decisions) add(decision audit.Decision, r *audit.Record) {
 	switch {
-	case r != nil && r.Event == audit.Check:
 	case decision == audit.Allow:
 		d.allowed++
 	case decision == audit.Deny:
@@ -136,6 +135,7 @@ func (d *Daemon) expose() []byte {
 		used[a.name] += a.used.Load()
 	}
 	d.mu.Unlock()
+	delete(used, "")
 	e.family("connections", "gauge", "Open connections.").sample("", float64(connections))
 	e.family("sessions", "gauge", "Live sessions that supervise a tree.").sample("", sessions)
 	e.family("queue_depth_records", "gauge", "Records that live sessions have written and the daemon does not have yet.").sample("", waiting)

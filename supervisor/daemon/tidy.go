@@ -95,7 +95,12 @@ func (d *Daemon) countUsage() {
 	}
 	for uid, size := range users {
 		name, named := accountName(uid)
-		change[d.allowanceOf(uid, name, named)] += size
+		if !named {
+			// It counts for the uid too, as the account database may only be away.
+			change[d.allowanceOf(unnamed, unnamedName)] += size
+			name = ""
+		}
+		change[d.allowanceOf(uid, name)] += size
 	}
 	for a, by := range change {
 		a.used.Add(by)

@@ -55,6 +55,8 @@ const (
 type Client struct {
 	// Outputs takes what calls send to each stream. The rest is dropped.
 	Outputs map[Stream]io.Writer
+	// MaxCall is the server's.
+	MaxCall int
 
 	mu      sync.Mutex
 	conn    io.ReadWriteCloser
@@ -63,7 +65,7 @@ type Client struct {
 
 // NewClient takes over a connection.
 func NewClient(conn io.ReadWriteCloser) *Client {
-	return &Client{conn: conn, replies: json.NewDecoder(conn)}
+	return &Client{MaxCall: MaxMessage, conn: conn, replies: json.NewDecoder(conn)}
 }
 
 // Close ends the connection, and with it a call that waits.
@@ -81,8 +83,8 @@ func (m Method[In, Out]) CallWith(c *Client, in In, attached []byte) (out Out, e
 	if err != nil {
 		return out, err
 	}
-	if len(value) > MaxMessage-len(m)-64 {
-		return out, fmt.Errorf("the call is larger than %d MiB", MaxMessage>>20)
+	if len(value) > c.MaxCall-len(m)-64 {
+		return out, fmt.Errorf("the call is larger than %d MiB", c.MaxCall>>20)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -205,9 +207,10 @@ func (s *Server) receive(in *bufio.Reader) (call message, ok bool) {
 // Attached returns the bytes that came with the call that is being handled.
 func (s *Server) Attached() *io.LimitedReader { return &s.attached }
 
-// Refuse tells a client why its connection is about to be closed.
-func (s *Server) Refuse(why error) {
-	_ = s.send(message{Error: &Error{Text: why.Error()}}) // it may have left
+// Refuse tells a client why its connection is about to be closed, and reports
+// whether it was still there.
+func (s *Server) Refuse(why error) bool {
+	return s.send(message{Error: &Error{Text: why.Error()}}) == nil
 }
 
 func (s *Server) send(m message) error {

@@ -67,7 +67,9 @@ func (s Socket) dial() (*conn, error) {
 		return nil, s.unreachable(err)
 	}
 	file := os.NewFile(uintptr(fd), "the socket")
-	return &conn{rpc.NewClient(file), file, s}, nil
+	client := rpc.NewClient(file)
+	client.MaxCall = MaxCall
+	return &conn{client, file, s}, nil
 }
 
 // checkServer keeps a user who got to make the socket from collecting others' logs.

@@ -35,8 +35,11 @@ type Batch struct {
 }
 
 const (
-	// BatchSize is the most that a batch of several lines holds.
-	BatchSize = 64 << 10
+	// BatchSize and BatchLines are the most that a batch of several lines holds.
+	BatchSize  = 64 << 10
+	BatchLines = 1024
+	// MaxCall is ample for a request with its diff.
+	MaxCall = 1 << 20
 	// LongestLine is that of a batch of one.
 	LongestLine = 16 << 20
 )

@@ -36,6 +36,7 @@ type Sender struct {
 
 	debt     debt
 	transfer transfer
+	full     bool // as the last receipt said
 	urgent   chan struct{}
 	closing  chan struct{}
 	done     chan error
@@ -100,6 +101,7 @@ func (s *Sender) describe(b *Batch) {
 }
 
 func (s *Sender) received(r Receipt) {
+	s.full = r.Full != ""
 	s.mu.Lock()
 	tree := s.tree
 	s.mu.Unlock()
@@ -141,7 +143,7 @@ func (s *Sender) connect(ctx context.Context) error {
 		return nil
 	}
 	err := s.transfer.connect(ctx, s.socket)
-	if err == nil && inArrears(s.stateDir) {
+	if err == nil && !s.full && inArrears(s.stateDir) {
 		s.flush()
 	}
 	return err

@@ -76,7 +76,7 @@ func (t *transfer) drain() error {
 }
 
 func (t *transfer) add(line []byte) error {
-	if t.count > 0 && len(t.lines)+len(line) >= BatchSize {
+	if t.count == BatchLines || t.count > 0 && len(t.lines)+len(line) >= BatchSize {
 		next := t.copied + t.count
 		if err := t.send(); err != nil || t.copied > next {
 			return err // or another process of the session has delivered the line
