@@ -223,6 +223,10 @@ func TestClaudeCode(t *testing.T) {
 				allow read ~/.claude/.credentials.json by agent
 				deny read ~/.claude/.credentials.json by claude
 				deny read ~/.claude/.credentials.json by cat
+				allow read ~/.claude.json by agent
+				allow read ~/.claude/settings.json by agent
+				allow mkdir .claude by agent
+				allow write .claude/settings.local.json.tmp.1.2 by agent
 				quiet write ~/.local/share/applications/claude.desktop by agent
 				quiet exec ssh -T git@github.com by agent
 				quiet exec git -c a=b clone https://example.org/plugins by agent

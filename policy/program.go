@@ -22,6 +22,11 @@ type Program struct {
 	Parent *Program
 	// Agent marks the agent, and Command the first exec of a child of it.
 	Agent, Command bool
+	// Client marks a known agent's own program, which holds its log-in, and Servers
+	// is set if that is the agent. Only its children are judged by these, so they
+	// may be set until it has one.
+	Client  bool
+	Servers Helpers
 
 	// Links are the other paths that led to the file, the called one first.
 	Links []string
@@ -52,18 +57,43 @@ type Program struct {
 	overRate map[*window]bool
 }
 
+// Helpers knows the servers that the user has configured an agent to start.
+type Helpers interface {
+	// Configured reports whether a command is one, and which variables it is given.
+	Configured(*Program) (env map[string]bool, ok bool)
+}
+
+// ServerEnv is Helpers.Configured for the agent that started p.
+func (p *Program) ServerEnv() (env map[string]bool, ok bool) {
+	if !p.Command || p.Parent == nil || p.Parent.Servers == nil {
+		return nil, false
+	}
+	return p.Parent.Servers.Configured(p)
+}
+
+// isServer reports whether p starts a configured server. A script that names its
+// interpreter by env takes two execs.
+func (p *Program) isServer() bool {
+	if script := p.Parent; script != nil && p.onlyRunsInner() && p.Inner.Path == script.Path && slices.Equal(p.Inner.args(), script.args()) {
+		p = script
+	}
+	_, ok := p.ServerEnv()
+	return ok
+}
+
 // A role is a program's place in the tree, for the key `role`.
 type role uint8
 
 const (
 	roleAgent role = iota
 	roleCommand
+	roleServer
 )
 
-var roleNames = []string{"agent", "command"}
+var roleNames = []string{"agent", "command", "server"}
 
 func (p *Program) plays(roles set[role]) bool {
-	return roles == 0 || p.Agent && roles.has(roleAgent) || p.Command && roles.has(roleCommand)
+	return roles == 0 || p.Agent && roles.has(roleAgent) || p.Command && roles.has(roleCommand) || roles.has(roleServer) && p.isServer()
 }
 
 func (p *Program) args() []string {

@@ -149,6 +149,7 @@ func (s *session) supervise(path, id string) error {
 	services := network.New(os.Environ())
 	defer services.Close()
 	defer s.openGate(id, resolver, services)()
+	defer s.openReception()()
 	if s.terminal != nil {
 		s.gate.SetTerminals(s.terminal.Device(), s.terminal.Pty(), s.leader, s.witness.pid)
 	}

@@ -18,6 +18,24 @@ rules:
     action: deny
     reason: the agent's log-in is for its own process
     match: {paths: *credentials}
+  - id: claude-own-state
+    priority: 920
+    action: allow
+    match:
+      ops: read
+      role: agent
+      commands: *claude
+      paths: [&state [~/.claude.json*, "${CLAUDE_CONFIG_DIR}/{,backups/}.claude.json*"], &settings "${CLAUDE_CONFIG_DIR}/settings.json"]
+  - id: secrets-claude-state
+    priority: 910
+    action: ask
+    reason: this can hold the agent's API key and its servers' tokens
+    match: {ops: read, kinds: file, paths: *state}
+  - id: secrets-claude-settings
+    priority: 910
+    action: deny
+    reason: these settings hold the agent's log-in
+    match: {ops: read, paths: *settings, holds: '"(ANTHROPIC|CLAUDE|AWS)_\w*(_KEY|_TOKEN|_BEDROCK)"\s*:\s*"[^"]{8}'}
 
   - id: model-api
     priority: 920
@@ -168,6 +186,11 @@ rules:
     priority: 890
     action: allow
     match: {under: *claude, commands: *claude}
+  # What it then does is judged as ever.
+  - id: claude-servers
+    priority: 5
+    action: allow
+    match: {ops: exec, role: server}
 
   - id: runs-later-claude-settings
     priority: 420
@@ -214,6 +237,25 @@ rules:
         - ~/.claude.lock
         - ${XDG_CACHE_HOME}/{claude,claude-cli-nodejs}/**
         - ${XDG_STATE_HOME}/claude/**
+  # It keeps "don't ask again" in the project, and has git ignore that file.
+  - id: claude-project-state
+    priority: 200
+    action: allow
+    match:
+      ops: [write, delete]
+      role: agent
+      commands: *claude
+      kinds: [file, directory, metadata]
+      paths: ${WORKSPACE}/**/.claude{,/settings.local.json*}
+  - id: claude-git-ignore
+    priority: 415
+    action: allow
+    match:
+      ops: write
+      role: agent
+      commands: *claude
+      kinds: [file, directory]
+      paths: ["${XDG_CONFIG_HOME}/git{,/ignore}", "~/.gitignore{,_global}"]
   - id: claude-directories
     priority: 200
     action: allow

@@ -32,3 +32,17 @@ const Searcher = "rg"
 
 // LoginRule is the profiles' rule that keeps the client's log-in from other programs.
 const LoginRule = "secrets-claude"
+
+// LoginFile holds the client's log-in.
+const LoginFile = "${CLAUDE_CONFIG_DIR}/.credentials.json"
+
+// IsLogin reports whether a variable holds the client's log-in. A cloud's general
+// credentials are its other tools' too, and are not.
+func IsLogin(name string) bool {
+	switch name {
+	case "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE", "CLAUDE_CODE_SESSION_ACCESS_TOKEN":
+		return true
+	}
+	return strings.HasPrefix(name, "ANTHROPIC_") && (strings.HasSuffix(name, "_KEY") || strings.HasSuffix(name, "_TOKEN")) ||
+		strings.HasPrefix(name, "CLAUDE_") && (strings.HasSuffix(name, "_API_KEY") || strings.Contains(name, "_OAUTH_") && strings.HasSuffix(name, "_TOKEN"))
+}

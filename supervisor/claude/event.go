@@ -17,6 +17,7 @@ import (
 const (
 	BeforeTool   = "PreToolUse"
 	AfterFailure = "PostToolUseFailure"
+	AfterBatch   = "PostToolBatch"
 	OnPrompt     = "UserPromptSubmit"
 )
 
@@ -31,6 +32,9 @@ type Event struct {
 	Tool    string          `json:"tool_name"`
 	CallID  string          `json:"tool_use_id"`
 	Input   json.RawMessage `json:"tool_input"`
+	// Calls are those of a batch, each with its Response.
+	Calls    []Event         `json:"tool_calls"`
+	Response json.RawMessage `json:"tool_response"`
 }
 
 // ReadEvent reads a hook's input.
@@ -47,6 +51,12 @@ func ReadEvent(r io.Reader) (*Event, error) {
 		return nil, fmt.Errorf("it is not the JSON object of a tool call: %w", err)
 	}
 	return e, nil
+}
+
+// Unannounced reports whether a call of a batch was refused a file while the client
+// checked its input, which is before any other hook.
+func (e *Event) Unannounced() bool {
+	return bytes.HasPrefix(e.Response, []byte(`"<tool_use_error>`)) && bytes.Contains(e.Response, []byte("EACCES"))
 }
 
 func unmarshal[T any](data []byte, into *T) error {

@@ -30,8 +30,11 @@ type Hook struct {
 	OnFailure string `json:"onFailure,omitempty"`
 }
 
-// judgedTools matches the tools that run a line or open a file.
-const judgedTools = "Bash|Monitor|Read|Write|Edit|MultiEdit|NotebookEdit|Grep|Glob"
+// These match the tools that open a file, and those and the ones that run a line.
+const (
+	fileTools   = "Read|Write|Edit|MultiEdit|NotebookEdit|Grep|Glob"
+	judgedTools = "Bash|Monitor|" + fileTools
+)
 
 // GuardHook returns the PreToolUse entry that runs `guard hook` with flags.
 // guard is the binary's absolute path.

@@ -1,30 +1,44 @@
 package gate
 
 import (
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"guard/policy"
 	"guard/supervisor/approval"
+	"guard/supervisor/claude"
 )
 
 // label is what the agent has said of a tool call that it is about to make. It
 // goes into records and questions, and decides nothing.
 type label struct {
 	tool, call string
-	// A call is known by its shell line, or by the file that the agent opens for it.
+	// A call is known by its shell line or program, or by the file that the agent
+	// opens for it.
 	line, path string
-	// claimed is when that was first seen.
+	// top is the first directory that must be made on the way to path, or else path.
+	top string
+	// started: its command has been seen. claimed is when its file last was.
+	started bool
 	claimed time.Time
 	refusal string
 }
 
-// labels holds the latest ones.
+// labels holds what the gate has of the agent's own account: its latest tool
+// calls, what sets it up to tell of them, and its servers.
 type labels struct {
 	any  atomic.Bool
 	mu   sync.Mutex
 	list []*label
+
+	reception Reception
+	once      sync.Once
+	servers   *claude.Servers
 }
 
 const maxLabels = 64
@@ -33,9 +47,15 @@ const maxLabels = 64
 // one that opens the real path.
 func (g *Gate) Announce(tool, call, line, path string) {
 	const longest = 128
-	l := &label{tool: tool[:min(len(tool), longest)], call: call[:min(len(call), longest)], line: line, path: path}
+	l := &label{tool: tool[:min(len(tool), longest)], call: call[:min(len(call), longest)], line: line, path: path, top: path}
+	for dir := filepath.Dir(path); len(dir) > 1 && unix.Access(dir, unix.F_OK) == unix.ENOENT; dir = filepath.Dir(dir) {
+		l.top = dir
+	}
 	g.labels.mu.Lock()
 	defer g.labels.mu.Unlock()
+	if slices.ContainsFunc(g.labels.list, func(told *label) bool { return told.call == l.call && told.line == line && told.path == path }) {
+		return // two hooks tell of it
+	}
 	g.labels.list = append(g.labels.list[max(0, len(g.labels.list)-maxLabels+1):], l)
 	g.labels.any.Store(true)
 }
@@ -61,6 +81,7 @@ func (ls *labels) find(matches func(*label) bool, change func(*label)) label {
 	return label{}
 }
 
+func start(l *label) { l.started = true }
 func claim(l *label) { l.claimed = time.Now() }
 
 // labelCommand gives a new command the label of its line.
@@ -68,7 +89,7 @@ func (g *Gate) labelCommand(c *command, line string) {
 	if c == nil || c.label.Load() != nil {
 		return
 	}
-	if l := g.labels.find(func(l *label) bool { return l.line == line && line != "" && l.claimed.IsZero() }, claim); l.call != "" {
+	if l := g.labels.find(func(l *label) bool { return l.line == line && line != "" && !l.started }, start); l.call != "" {
 		c.label.Store(&l)
 	}
 }
@@ -86,7 +107,9 @@ func (g *Gate) labelOf(p *process, path string) label {
 	}
 	path = approval.Stem(path)
 	l := g.labels.find(func(l *label) bool {
-		return l.path == path && (l.claimed.IsZero() || time.Since(l.claimed) < spellPause)
+		// The newest may have waited for a human since it was last seen.
+		return l.path != "" && policy.Within(l.path, path) && policy.Within(path, l.top) &&
+			(l.claimed.IsZero() || l == g.labels.list[len(g.labels.list)-1] || time.Since(l.claimed) < spellPause)
 	}, claim)
 	if l.call != "" {
 		g.spellOf(p, &l)

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -43,6 +44,9 @@ func (g *Gate) Execed(pid, former int, stack uint64) Loaded {
 	if err == nil {
 		pending, err = g.verify(&caller, p, pending, stack)
 	}
+	if err == nil {
+		err = g.arrive(pid, pending, stack)
+	}
 	if err != nil {
 		if pending == nil {
 			pending = &pendingExec{program: &policy.Program{}}
@@ -52,14 +56,21 @@ func (g *Gate) Execed(pid, former int, stack uint64) Loaded {
 			pending.verdict = denial("guard-error", fmt.Sprintf("guard cannot tell what was loaded: %v", err))
 		}
 	}
+	admit := func() *refusal {
+		refused := g.commit(p, pending, false)
+		if refused == nil {
+			g.receive(&caller, pending, stack)
+		}
+		return refused
+	}
 	if !pending.asks() {
-		return g.conclude(t, &caller, g.commit(p, pending, false))
+		return g.conclude(t, &caller, admit())
 	}
 	return Loaded{Wait: func() func() Loaded {
 		refused := asker{g, p, p.program.Load()}.awaitExec(t, pending)
 		return func() Loaded {
 			if refused == nil {
-				refused = g.commit(p, pending, false)
+				refused = admit()
 			}
 			return g.conclude(t, &caller, refused)
 		}
@@ -131,7 +142,7 @@ func (g *Gate) execRecord(p *process, e *pendingExec, syscall string) audit.Reco
 	}
 	if e.program.Command && g.tree.recognised.Load() {
 		record.Program.Line = claude.Line(e.program.Argv)
-		g.labelCommand(p.command.Load(), record.Program.Line)
+		g.labelCommand(p.command.Load(), cmp.Or(record.Program.Line, e.program.OwnName()))
 	}
 	label := g.labelOf(p, "")
 	if record.Tool, record.ToolCallID = label.tool, label.call; e.passes() && e.verdict.Decision == policy.Ask {

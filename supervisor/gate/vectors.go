@@ -3,11 +3,15 @@ package gate
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"guard/supervisor/program"
+	"guard/supervisor/raw"
 )
 
 // vectors reads the arguments and environment of an exec, a page at a time.
@@ -111,4 +115,39 @@ func (v *vectors) text(address uint64) (string, error) {
 		}
 		start = append(start, part...)
 	}
+}
+
+func (v *vectors) write(address uint64, data []byte) error {
+	n, err := raw.Segment(address, uint64(len(data))).Write(v.tid, data)
+	if err == nil && n < len(data) {
+		return unix.EFAULT
+	}
+	return err
+}
+
+// replace writes other vectors beneath those on a new program's stack, and returns
+// the stack pointer that leads to them. The kernel maps 128 KiB there. The old
+// ones stay whole, and are what /proc shows.
+func (v *vectors) replace(stack uint64, was, now *program.Exec) (uint64, error) {
+	var auxiliary []uint64
+	for at := stack + 8*uint64(len(was.Argv)+len(was.Env)+3); len(auxiliary) == 0 || auxiliary[len(auxiliary)-2] != 0; at += 16 {
+		kind, err := v.word(at)
+		value, again := v.word(at + 8)
+		if err = errors.Join(err, again); err != nil {
+			return 0, err
+		}
+		auxiliary = append(auxiliary, kind, value)
+	}
+	texts := strings.Join(slices.Concat(now.Argv, now.Env), "\x00") + "\x00"
+	text := stack - uint64(len(texts))
+	words := []uint64{uint64(len(now.Argv))}
+	for _, list := range [][]string{now.Argv, now.Env} {
+		for _, entry := range list {
+			words, text = append(words, text), text+uint64(len(entry)+1)
+		}
+		words = append(words, 0)
+	}
+	table, _ := binary.Append(nil, binary.NativeEndian, append(words, auxiliary...))
+	moved := (stack - uint64(len(texts)+len(table))) &^ 15
+	return moved, errors.Join(v.write(stack-uint64(len(texts)), []byte(texts)), v.write(moved, table))
 }

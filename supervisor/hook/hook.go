@@ -78,10 +78,11 @@ func read(input io.Reader) (e *claude.Event, call claude.Call, err error) {
 
 // toolCall returns what the gate will know a call by.
 func toolCall(e *claude.Event, call *claude.Call) service.ToolCall {
+	told := service.ToolCall{Tool: e.Tool, ID: e.CallID, Line: audit.Text(call.Line), Path: audit.Text(call.Path)}
 	if call.Searches {
-		return service.ToolCall{Tool: e.Tool, ID: e.CallID, Line: claude.Searcher}
+		told.Line = claude.Searcher
 	}
-	return service.ToolCall{Tool: e.Tool, ID: e.CallID, Line: audit.Text(call.Line), Path: audit.Text(call.Path)}
+	return told
 }
 
 // load reads the policy of the project that the agent was started in. Its shell

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -32,6 +33,8 @@ type model struct {
 
 	mu      sync.Mutex
 	results []harness.ToolResult
+	// prompt is the last request that offered tools.
+	prompt []byte
 }
 
 func main() {
@@ -61,6 +64,7 @@ func main() {
 	transcript, err := json.Marshal(harness.Transcript{Results: m.results, Took: took})
 	check(err)
 	check(os.WriteFile(os.Args[2], transcript, 0o644))
+	check(os.WriteFile(os.Args[2]+harness.PromptSuffix, m.prompt, 0o644))
 	os.Exit(client.ProcessState.ExitCode())
 }
 
@@ -126,9 +130,15 @@ func (m *model) next(r *request) int {
 
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var body request
-	if r.URL.Path != "/v1/messages" || json.NewDecoder(r.Body).Decode(&body) != nil {
+	text, _ := io.ReadAll(r.Body)
+	if r.URL.Path != "/v1/messages" || json.Unmarshal(text, &body) != nil {
 		http.NotFound(w, r)
 		return
+	}
+	if len(body.Tools) > 0 {
+		m.mu.Lock()
+		m.prompt = text
+		m.mu.Unlock()
 	}
 	block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":"All done."}`, "end_turn"
 	n := m.next(&body)

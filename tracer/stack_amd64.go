@@ -1,0 +1,3 @@
+package tracer
+
+func (r *registers) setStack(stack uint64) { r.Rsp = stack }
