@@ -124,6 +124,12 @@ rules:
     quiet: true
     reason: gsettings reads a setting without the bus
     match: {ops: connect, role: command, under: *claude, commands: gsettings get}
+  - id: claude-no-tmux
+    priority: 900
+    action: deny
+    quiet: true
+    reason: Claude Code works without asking tmux, which runs commands outside guard
+    match: {ops: connect, role: command, under: *claude, commands: tmux}
   - id: claude-no-updates
     priority: 900
     action: deny

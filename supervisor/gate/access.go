@@ -62,6 +62,8 @@ func (c *call) special(o *opening, file *resolve.File) (*policy.Verdict, error) 
 		return &ownTree, c.permitDebug(file.Process, file.Path)
 	case other && slices.Contains(mapEntries, name) && c.tree.holds(file.Process):
 		return &ownTree, nil
+	case c.isUsersTerminal(file):
+		return &usersTerminal, nil
 	case c.ownsTerminal(file):
 		return &ownTerminal, nil
 	case c.holds(o, file):
