@@ -8,6 +8,7 @@ import (
 	"guard/policy"
 	"guard/policy/shell"
 	"guard/policy/tier"
+	"guard/supervisor/claude"
 	"guard/supervisor/program"
 )
 
@@ -97,11 +98,19 @@ func newRequest(op audit.Event, v policy.Verdict, by *policy.Program) *Request {
 	const maxChain = 32
 	for ; by != nil; by = by.Parent {
 		if len(r.Chain) < maxChain || by.Parent == nil {
-			r.Chain = append(r.Chain, audit.Text(baseName(by.Path)))
+			r.Chain = append(r.Chain, audit.Text(programName(by.Path)))
 		}
 	}
 	slices.Reverse(r.Chain)
 	return r
+}
+
+// programName is what its user calls a program. Claude Code's file is named for its version.
+func programName(path string) string {
+	if claude.Is(&policy.Program{Path: path}) {
+		return "claude"
+	}
+	return baseName(path)
 }
 
 func baseName(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }

@@ -116,7 +116,7 @@ func (r *Request) question(deadline time.Time) terminal.Question {
 	}
 	by := ""
 	if r.Program != "" {
-		by = " for " + baseName(string(r.Program))
+		by = " for " + programName(string(r.Program))
 	}
 	choice(true, keyOnce, "once")
 	choice(r.TTL > 0, keyForAWhile, "for "+r.TTL.String())
