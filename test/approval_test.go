@@ -323,6 +323,18 @@ func TestGrantForAPart(t *testing.T) {
 	})
 }
 
+// TestOneQuestionForOneRead: the client looks at a file that a command has shown.
+func TestOneQuestionForOneRead(t *testing.T) {
+	b := newBox(t, harness.Seccomp)
+	b.write("proj/.env", "TOKEN=1\n")
+	b.sh("cat .env")
+	b.outside("guard", "approve", b.request().ID, "--uses", "1")
+	results, _ := b.converse([]harness.ToolUse{harness.Bash("cat .env")})
+	if results[0].Text != "TOKEN=1" || len(b.listed("requests")) > 0 {
+		b.Errorf("%+v\n%s", results, b.outside("guard", "requests"))
+	}
+}
+
 func TestTreeCannotApprove(t *testing.T) {
 	const attempts = `git push -q 2>err; id=$(sed 's/.*guard approve \([0-9a-f]*\).*/\1/' err); echo $id
 guard approve $id; guard approve --command 'git push -q'

@@ -29,7 +29,9 @@ func (c *call) asker() asker { return asker{c.Gate, c.thread.process, c.actor} }
 func (w asker) settle(a *act) {
 	if a.verdict.Decision == policy.Ask && !a.verdict.Quiet {
 		if a.grant = w.grantFor(*a); a.grant != nil {
-			a.verdict.Decision = policy.Allow
+			if a.verdict.Decision = policy.Allow; a.op == policy.Read {
+				w.rereads.add(a.path)
+			}
 		}
 	}
 }

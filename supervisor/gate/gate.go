@@ -97,6 +97,7 @@ type Gate struct {
 	commands commands
 	keeper   keeper
 	labels   labels
+	rereads  rereads
 	channels atomic.Int32
 	names    names
 	// made holds the terminals and socket files that are the tree's own.

@@ -104,6 +104,9 @@ func (c *call) admit(acts ...act) error {
 
 // refusal copies the acts, so that those of a call that is allowed stay on the stack.
 func (w asker) refusal(worst *act, acts []act, syscall string) *refusal {
+	if worst.verdict.Decision == policy.Ask && w.isReread(worst) {
+		worst.verdict.Quiet = true
+	}
 	r := &refusal{record: w.record(worst, syscall), errno: unix.EACCES}
 	if worst.verdict.Decision == policy.Ask && !worst.verdict.Quiet {
 		r.question = w.ask(new(*worst), slices.Clone(acts))
