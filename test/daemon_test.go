@@ -3,6 +3,7 @@ package test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -145,6 +146,68 @@ func TestDaemonKeepsASealedCopy(t *testing.T) {
 			s.Errorf("the refusal went with the user's log: %s", got)
 		}
 	})
+}
+
+func TestDaemonGetsTheShortLogs(t *testing.T) {
+	s := serve(parallelBox(t), "")
+	for _, line := range []string{"ls", "cat ~/" + key, "pwd"} {
+		hook := s.host.User(s.Home, "guard", "hook")
+		hook.Stdin = s.HookCall(tool("Bash", "command", line)).Stdin
+		s.wait(s.start(hook))
+		s.asUser("guard", "shell", "-c", line)
+	}
+	s.ok(s.asUser("guard", "exec", "ls"))
+	s.ok(s.asUser("guard", "approve", "--command", "git push"))
+	s.copied()
+	sessions := s.ok(s.asRoot("guard", "sessions", "--all-users", "--all"))
+	for _, kind := range []string{"[hook]", "[shell]", "[exec]", "[desk]"} {
+		if !strings.Contains(sessions, kind) {
+			s.Errorf("no %s in:\n%s", kind, sessions)
+		}
+	}
+	s.reload("daemon: {require: true}", "reloaded")
+	s.endDaemon(syscall.SIGTERM)
+	hook := s.host.User(s.Home, "guard", "hook")
+	hook.Stdin = s.HookCall(tool("Bash", "command", "ls")).Stdin
+	s.fails(s.wait(s.start(hook)), 2, "without the daemon")
+	s.fails(s.asUser("guard", "shell", "-c", "ls"), 125, "without the daemon")
+	s.fails(s.asUser("guard", "exec", "ls"), 125, "without the daemon")
+}
+
+func TestDaemonShipsAndMeasures(t *testing.T) {
+	s := newServed(parallelBox(t), `
+daemon: {metrics: "127.0.0.1:9464"}
+ship: [{syslog: {address: "tcp://127.0.0.1:6514"}}]`)
+	s.startDaemon()
+	metric := func(pattern string) {
+		s.Helper()
+		s.eventually(pattern, func() bool {
+			return regexp.MustCompile("(?m)^guard_" + pattern).MatchString(s.asUser("curl", "-s", "127.0.0.1:9464/metrics").stdout)
+		})
+	}
+	s.refusedBy(s.sh("for i in {1..3000}; do : < /etc/passwd; done; cat ~/"+key), "secrets")
+	metric(`decisions_total{decision="deny"} 1`)
+	metric(`gate_latency_seconds_count [1-9]`)
+	metric(`ship_failing{.*} 1`)
+	metric(`ship_pending_records{.*} [1-9]`)
+
+	server, err := s.host.Listen(6514)
+	s.must(err)
+	defer server.Close()
+	s.reload(s.ok(s.asRoot("cat", "/etc/guard/config.yaml")), "reloaded") // which ends the back-off
+	conn, err := server.Accept()
+	s.must(err)
+	defer conn.Close()
+	got := make(chan []byte)
+	go func() {
+		all, _ := io.ReadAll(conn)
+		got <- all
+	}()
+	metric(`ship_lag_seconds{.*} 0$`)
+	s.endDaemon(syscall.SIGTERM)
+	if shipped := string(<-got); !strings.Contains(shipped, `"matched_rule":"secrets"`) || s.exists(".local/state/guard/ship") {
+		s.Errorf("want the refusal shipped, by the daemon alone: %.2000s", shipped)
+	}
 }
 
 func TestDaemonRestartsLoseAndDoubleNothing(t *testing.T) {
@@ -339,6 +402,7 @@ func TestDaemonUnderSystemdsProtocols(t *testing.T) {
 	}
 	const activate = `import os, socket, sys
 s = socket.socket(socket.AF_UNIX); s.bind(sys.argv[1]); os.chmod(sys.argv[1], 0o666); s.listen(); os.dup2(s.fileno(), 9); os.dup2(9, 3)
+s.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
 os.environ.update(LISTEN_FDS="1", LISTEN_PID=str(os.getpid()), NOTIFY_SOCKET="/run/notify", WATCHDOG_USEC="300000")
 os.execvp(sys.argv[2], sys.argv[2:])`
 	s.as = []string{"python3", "-Ic", activate, daemonSocket}

@@ -40,7 +40,7 @@ the scripts and manifests that it names, and its cluster context, stay the same.
 	asJSON := flags.Bool("json", false, "print the grant as a JSON object")
 	cmd.MarkFlagsMutuallyExclusive("always", "ttl")
 	cmd.ValidArgsFunction = completeRequests
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		switch {
 		case flags.Changed("command") == (len(args) == 1):
 			return errors.New("give a request's id or --command; `guard requests` lists the ids")

@@ -56,11 +56,13 @@ func listSessions(from *sourceFlags, all, live, asJSON bool) error {
 			sessions = append(sessions, info)
 		}
 	}
-	if len(sessions) > 0 {
+	switch {
+	case len(sessions) > 0:
 		out.sessions(sessions)
-	} else if live && !asJSON {
+	case out.problems > 0 || asJSON:
+	case live:
 		say("no session is running")
-	} else if out.problems == 0 && !asJSON {
+	default:
 		say(audit.NoSessions(source.String()).Error())
 	}
 	return out.finish()

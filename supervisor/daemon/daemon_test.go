@@ -188,8 +188,8 @@ func TestNobodyTakesAnothersSession(t *testing.T) {
 	h.must(h.create("bob", id).read("/bob/first").end())
 	h.must(h.create("alice", id).read("/alice").end())
 	spare := ""
-	for info := range audit.Dir(h.stateDir).Sessions("") {
-		if info.User == "alice" {
+	for info, err := range audit.Dir(h.stateDir).Sessions("") {
+		if h.must(err); info.User == "alice" {
 			spare = info.ID
 		}
 	}

@@ -119,6 +119,9 @@ func label(name, value string) string {
 func (d *Daemon) expose() []byte {
 	e := &exposition{}
 	d.metrics.expose(e)
+	if setup := d.setup.Load(); setup != nil { // the first is still being made
+		setup.shipping.expose(e)
+	}
 	var sessions, waiting float64
 	used := map[string]int64{}
 	d.mu.Lock()

@@ -72,7 +72,8 @@ const proofPatience = 10 * time.Second
 // locked. In a session guard connects for the tree, and may send for it too, so
 // credentials do not tell the two apart. But guard never takes a lock for it.
 func (p *peer) checkProof(conn *net.UnixConn) error {
-	room := make([]byte, unix.CmsgSpace(4))
+	// A socket unit may have the kernel add credentials.
+	room := make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(4))
 	_ = conn.SetReadDeadline(time.Now().Add(proofPatience)) // it fails if the read would
 	_, used, _, _, err := conn.ReadMsgUnix([]byte{0}, room)
 	if err = errors.Join(err, conn.SetReadDeadline(time.Time{})); err != nil {
@@ -80,8 +81,9 @@ func (p *peer) checkProof(conn *net.UnixConn) error {
 	}
 	messages, _ := unix.ParseSocketControlMessage(room[:used])
 	var fds []int
-	if len(messages) > 0 {
-		fds, _ = unix.ParseUnixRights(&messages[0])
+	for _, message := range messages {
+		rights, _ := unix.ParseUnixRights(&message)
+		fds = append(fds, rights...)
 	}
 	err = errInside
 	for _, fd := range fds {

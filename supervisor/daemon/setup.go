@@ -17,6 +17,7 @@ import (
 
 	"guard/audit"
 	"guard/audit/alert"
+	"guard/audit/ship"
 	"guard/supervisor/central"
 	"guard/supervisor/config"
 )
@@ -25,11 +26,12 @@ import (
 type setup struct {
 	config.Settings
 	// admins is the admin group's id, or nil.
-	admins  *uint32
-	alerts  *alert.Sender
-	metrics io.Closer // or nil
-	cancel  context.CancelFunc
-	working sync.WaitGroup
+	admins   *uint32
+	alerts   *alert.Sender
+	metrics  io.Closer // or nil
+	shipping shipping
+	cancel   context.CancelFunc
+	working  sync.WaitGroup
 }
 
 // Reload puts settings in force. On an error the last ones stay.
@@ -57,6 +59,9 @@ func (d *Daemon) Reload(settings config.Settings) (err error) {
 	if settings.Central != nil {
 		next.working.Go(func() { central.Poll(ctx, settings.Central, d.path("policy"), d.fetched) })
 	}
+	next.working.Go(func() {
+		ship.Run(ctx, d.stateDir, settings.Ship, func(s ship.Status) { next.shipping.note(d.log, &s) })
+	})
 	return nil
 }
 

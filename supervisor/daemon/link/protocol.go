@@ -34,6 +34,7 @@ type Batch struct {
 	Latencies []time.Duration    `json:",omitempty"`
 }
 
+// The limits of a call.
 const (
 	// BatchSize and BatchLines are the most that a batch of several lines holds.
 	BatchSize  = 64 << 10
