@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -166,6 +168,7 @@ func TestDaemonGetsTheShortLogs(t *testing.T) {
 		}
 	}
 	s.reload("daemon: {require: true}", "reloaded")
+	s.ok(s.asUser("guard", "doctor"))
 	s.endDaemon(syscall.SIGTERM)
 	hook := s.host.User(s.Home, "guard", "hook")
 	hook.Stdin = s.HookCall(tool("Bash", "command", "ls")).Stdin
@@ -179,10 +182,13 @@ func TestDaemonShipsAndMeasures(t *testing.T) {
 daemon: {metrics: "127.0.0.1:9464"}
 ship: [{syslog: {address: "tcp://127.0.0.1:6514"}}]`)
 	s.startDaemon()
+	var page string
+	defer func() { s.Log(page, s.read("daemon.log")) }()
 	metric := func(pattern string) {
 		s.Helper()
 		s.eventually(pattern, func() bool {
-			return regexp.MustCompile("(?m)^guard_" + pattern).MatchString(s.asUser("curl", "-s", "127.0.0.1:9464/metrics").stdout)
+			page = s.asUser("curl", "-s", "127.0.0.1:9464/metrics").stdout
+			return regexp.MustCompile("(?m)^guard_" + pattern).MatchString(page)
 		})
 	}
 	s.refusedBy(s.sh("for i in {1..3000}; do : < /etc/passwd; done; cat ~/"+key), "secrets")
@@ -195,18 +201,19 @@ ship: [{syslog: {address: "tcp://127.0.0.1:6514"}}]`)
 	s.must(err)
 	defer server.Close()
 	s.reload(s.ok(s.asRoot("cat", "/etc/guard/config.yaml")), "reloaded") // which ends the back-off
-	conn, err := server.Accept()
-	s.must(err)
-	defer conn.Close()
-	got := make(chan []byte)
-	go func() {
-		all, _ := io.ReadAll(conn)
-		got <- all
-	}()
+	var shipped bytes.Buffer
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		for conn, err := server.Accept(); err == nil; conn, err = server.Accept() {
+			_, _ = io.Copy(&shipped, conn)
+			_ = conn.Close()
+		}
+	})
 	metric(`ship_lag_seconds{.*} 0$`)
 	s.endDaemon(syscall.SIGTERM)
-	if shipped := string(<-got); !strings.Contains(shipped, `"matched_rule":"secrets"`) || s.exists(".local/state/guard/ship") {
-		s.Errorf("want the refusal shipped, by the daemon alone: %.2000s", shipped)
+	s.must(server.Close())
+	if serving.Wait(); !strings.Contains(shipped.String(), `"matched_rule":"secrets"`) || s.exists(".local/state/guard/ship") {
+		s.Errorf("want the refusal shipped, by the daemon alone: %.2000s", &shipped)
 	}
 }
 
