@@ -24,18 +24,17 @@ func (b *box) startHook(use harness.ToolUse) *exec.Cmd {
 }
 
 // hook requires that a rule refuses a tool call or, with none, that it passes.
-func (b *box) hook(use harness.ToolUse, rule string) result {
+func (b *box) hook(use harness.ToolUse, rule string) {
 	b.Helper()
 	r := b.wait(b.startHook(use))
 	if rule == "" && (r.status != 0 || r.stderr != "") || rule != "" && (r.status != 2 || !strings.Contains(r.stderr, "(rule "+rule+")")) {
 		b.Errorf("%.200v: want rule %q; got %.600v", use, rule, r.String())
 	}
-	return r
 }
 
 // registerHook puts guard's hook in the project's settings.
-func (b *box) registerHook(flags ...string) string {
-	entry, err := json.Marshal(claude.GuardHook(b.Path("guard"), flags...))
+func (b *box) registerHook() string {
+	entry, err := json.Marshal(claude.GuardHook(b.Path("guard")))
 	b.must(err)
 	settings := fmt.Sprintf(`{"hooks":{"PreToolUse":[%s]}}`, entry)
 	b.write("proj/.claude/settings.json", settings)
@@ -89,6 +88,7 @@ func TestHookJudgesFileTools(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, bare)
 	b.write("proj/.env", "A=1\n")
+	b.write(".claude/.credentials.json", "{}")
 	settings, registered := b.path("proj/.claude/settings.json"), b.registerHook()
 	b.hook(tool("Read", "file_path", "README"), "")
 	b.hook(tool("Write", "file_path", b.path(".claude/plans/a.md"), "content", "x"), "")

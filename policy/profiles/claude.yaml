@@ -196,7 +196,7 @@ rules:
   - id: claude-servers
     priority: 5
     action: allow
-    match: {ops: exec, role: server}
+    match: {role: server, tier: [R0, R1, R2]}
 
   - id: runs-later-claude-settings
     priority: 420

@@ -30,7 +30,7 @@ func Line(argv []string) string {
 // Searcher is the name under which the client runs itself for Grep and Glob.
 const Searcher = "rg"
 
-// LoginRule is the profiles' rule that keeps the client's log-in from other programs.
+// LoginRule starts the ids of the rules that keep the client's log-in from other programs.
 const LoginRule = "secrets-claude"
 
 // LoginFile holds the client's log-in.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"guard/policy"
@@ -97,7 +98,7 @@ func (e *Event) Call(home string) (c Call, err error) {
 	switch {
 	case e.Tool == "":
 		return c, errors.New("it names no tool_name")
-	case !strings.Contains("|"+judgedTools+"|", "|"+e.Tool+"|"):
+	case !slices.Contains(strings.Split(judgedTools, "|"), e.Tool):
 		return c, nil
 	}
 	if err := json.Unmarshal(e.Input, &in); err != nil {

@@ -199,7 +199,7 @@ func addHooks(settings object, url string) error {
 			err = errors.Join(err, update(*hooks, event, []json.RawMessage{}, func(groups *[]json.RawMessage) error {
 				// The client starts itself anew with the arguments that it has.
 				if !strings.Contains(string((*hooks)[event]), url) {
-					*groups = append(*groups, marshal(HookGroup{matcher, []Hook{{Type: "http", URL: url, Timeout: 2}}}))
+					*groups = append(*groups, marshal(HookGroup{matcher, []Hook{{Type: "http", URL: url, Timeout: 5}}}))
 				}
 				return nil
 			}))

@@ -45,6 +45,7 @@ func (g *Gate) scrub(tid int, prog *policy.Program, stack uint64) error {
 		if err != nil {
 			return err
 		}
+		prog.Env[i] = name + "="
 	}
 	return nil
 }

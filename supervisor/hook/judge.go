@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"guard/audit"
 	"guard/policy"
@@ -110,7 +111,8 @@ func (j *judge) file(call *claude.Call) (string, error) {
 // but not for the model.
 func private(rules *policy.Policy, op policy.Op, path string) (policy.Verdict, bool) {
 	v := rules.Decide(policy.Action{Op: op, Path: path, Trial: true})
-	return v, v.Rule == claude.LoginRule
+	_, err := os.Lstat(path)
+	return v, err == nil && v.Decision == policy.Deny && strings.HasPrefix(v.Rule, claude.LoginRule)
 }
 
 func (a *act) record() audit.Record {
