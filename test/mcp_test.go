@@ -210,7 +210,7 @@ func TestMCPRound(t *testing.T) {
 		}
 		order["snapshot_files"], order["snapshot_commands"] = []string{"app.conf"}, []arguments{{"name": "port", "command": "grep port app.conf"}}
 		ran := c.ok("ops_exec", order)
-		if !ran.Ran || b.read("proj/etc/app.conf") != "port 9090\n" {
+		if !ran.Ran || ran.Stderr != "" || b.read("proj/etc/app.conf") != "port 9090\n" {
 			b.Fatal(ran)
 		}
 		list := c.ok("ops_list", nil)
@@ -223,6 +223,9 @@ func TestMCPRound(t *testing.T) {
 			b.Error(log)
 		}
 		undo := arguments{"snapshot_id": ran.SnapshotID}
+		if all, kept := c.ok("ops_audit", nil), c.ok("ops_audit", undo); strings.Contains(all.Text, `"write"`) || !strings.Contains(kept.Text, `"write"`) {
+			b.Error(all, kept)
+		}
 		c.refused("ops_rollback", undo, "guard approve") // under ops, it is a write like any other
 		b.outside("guard", "approve", b.request().ID)
 		if r := c.ok("ops_rollback", undo); b.read("proj/etc/app.conf") != "port 8080\n" {

@@ -232,7 +232,9 @@ func (s *server) opsExec(ctx context.Context, _ *sdk.CallToolRequest, in *execIn
 		out.Error = strings.TrimSpace("It was ended after " + timeout.String() + ", and may be half done. " + out.Error)
 	}
 	out.Error, out.Stdout, out.Stderr = clip(out.Error), stdout.String(), stderr.String()
-	// The reason for a refusal comes both ways.
-	out.Stderr = strings.TrimSuffix(out.Stderr, "guard: "+out.Error+"\n")
+	// guard exec has said these on its standard error too.
+	for _, said := range []string{out.Error, "snapshot " + out.SnapshotID + "; undo it with: " + out.Rollback} {
+		out.Stderr = strings.TrimSuffix(out.Stderr, "guard: "+said+"\n")
+	}
 	return result(out, out.ExitCode != 0 || out.Error != "")
 }

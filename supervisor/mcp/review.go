@@ -143,18 +143,18 @@ func (in *auditInput) args() flags {
 	args.add("decision", in.Decision)
 	args.add("rule", in.Rule)
 	args.add("path", in.Path)
+	args.add("snapshot", in.Snapshot)
 	if in.Refused {
 		args.add("refused", "true")
 	}
-	if len(args) == 2 { // reads would bury all else
+	if len(args) == 2 { // the agent's own bookkeeping would bury all else
 		for _, event := range audit.Events() {
-			if !slices.Contains([]audit.Event{audit.Read, audit.SessionStart, audit.SessionEnd}, event) {
+			if !slices.Contains([]audit.Event{audit.Read, audit.Write, audit.Delete, audit.SessionStart, audit.SessionEnd}, event) {
 				args.add("event", string(event))
 			}
 		}
 	}
 	args.add("command", in.Command)
-	args.add("snapshot", in.Snapshot)
 	args.add("since", in.Since)
 	args.add("until", in.Until)
 	return args

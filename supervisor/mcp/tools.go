@@ -53,7 +53,7 @@ Returns ran, exit_code, stdout, stderr and snapshot_id. Report snapshot_id to th
 	})
 	add(p, s.opsAudit, &sdk.Tool{
 		Name: "ops_audit", Title: "Read the log", Annotations: readOnly,
-		Description: `Returns the newest records of guard's log that pass all the filters, oldest first: this session's under "guard run", otherwise this workspace's. With no filter on what was done, reads of files are left out.`,
+		Description: `Returns the newest records of guard's log that pass all the filters, oldest first: this session's under "guard run", otherwise this workspace's. Reads, writes and deletions of files are left out unless you give events, decision, refused, rule, path or snapshot_id.`,
 	})
 }
 
