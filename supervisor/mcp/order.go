@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sys/unix"
 
 	"guard/audit"
 	"guard/policy"
@@ -205,28 +207,26 @@ func (s *server) opsExec(ctx context.Context, _ *sdk.CallToolRequest, in *execIn
 	if err != nil {
 		return nil, err
 	}
-	outcomes, outcome, err := os.Pipe()
+	// The command inherits this. Unlike a pipe, a file is emptied when guard writes it.
+	fd, err := unix.MemfdCreate("outcome", unix.MFD_CLOEXEC)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("make a file for the outcome: %w", err)
 	}
-	defer outcomes.Close()
-	var out execOutput
-	told := make(chan error, 1)
-	go func() { told <- json.NewDecoder(outcomes).Decode(&out.Outcome) }()
+	outcome := os.NewFile(uintptr(fd), "outcome")
+	defer outcome.Close()
 
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var stdout, stderr clipped
 	cmd := s.guard.acting(ctx, dir, "exec", append(append(args, "--result=/dev/fd/3"), orderArgs(&order)...)...)
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &stdout, &stderr, []*os.File{outcome}
-	err = run(ctx, cmd)
-	outcome.Close()
-	if err != nil {
+	if err := run(ctx, cmd); err != nil {
 		return nil, err
 	}
-	_ = outcomes.SetReadDeadline(time.Now().Add(grace)) // what the command left running may hold the pipe
-	if <-told != nil {
-		out.Outcome = service.Outcome{ExitCode: cmd.ProcessState.ExitCode(), Error: "guard ended without saying whether the command ran; see stderr and ops_audit"}
+	var out execOutput
+	status := cmd.ProcessState.ExitCode()
+	if json.NewDecoder(io.NewSectionReader(outcome, 0, maxMessage)).Decode(&out.Outcome) != nil || out.ExitCode != status {
+		out.Outcome = service.Outcome{ExitCode: status, Error: "guard ended without saying whether the command ran; see stderr and ops_audit"}
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		out.Error = strings.TrimSpace("It was ended after " + timeout.String() + ", and may be half done. " + out.Error)
