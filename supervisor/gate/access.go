@@ -14,14 +14,22 @@ import (
 
 // permitOpen judges the access that an open gives.
 func (c *call) permitOpen(o *opening, file *resolve.File) error {
+	acts, err := c.access(o, file, make([]act, 0, 2))
+	if err != nil {
+		return err
+	}
+	return c.permit(acts...)
+}
+
+// access appends the acts of an open.
+func (c *call) access(o *opening, file *resolve.File, acts []act) ([]act, error) {
 	var verdict *policy.Verdict
 	if file.Process != 0 || file.Unnamed || file.Link.TID != 0 || file.Is(unix.S_IFCHR) {
 		var err error
 		if verdict, err = c.special(o, file); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	acts := make([]act, 0, 2)
 	add := func(op policy.Op) {
 		if verdict != nil {
 			acts = append(acts, act{op: op, path: file.Path, verdict: *verdict})
@@ -35,7 +43,7 @@ func (c *call) permitOpen(o *opening, file *resolve.File) error {
 	if o.reads() && !o.has(unix.O_TMPFILE) {
 		add(policy.Read)
 	}
-	return c.permit(acts...)
+	return acts, nil
 }
 
 // publicEntries are what ps and top read of every process.

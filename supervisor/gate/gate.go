@@ -104,7 +104,8 @@ type Gate struct {
 	made    pins
 	sockets sockets
 	tally   tally
-	hashing sync.WaitGroup
+	// background holds what must end before the session does: hashes and snapshots.
+	background sync.WaitGroup
 	// writing is held, shared, while guard has a copy of a file that it opened
 	// for writing. An exec of that file would meanwhile fail with ETXTBSY.
 	writing sync.RWMutex

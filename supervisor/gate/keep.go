@@ -124,7 +124,7 @@ func (g *Gate) seal(c *command) {
 		if c.first.Load() != nil && c.kept.unnamed.Load() {
 			s.Name(c.text())
 		}
-		g.hashing.Go(g.closeEnded)
+		g.background.Go(g.closeEnded)
 	}
 }
 

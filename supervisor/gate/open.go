@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guard/policy"
 	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
 )
@@ -154,7 +153,7 @@ func (c *call) tryCreate(o *opening) (reply, error) {
 	// O_EXCL: a file or link that has come since was not judged.
 	flags := o.flags | unix.O_EXCL | unix.O_CLOEXEC
 	var fd int
-	err = c.openToWrite(o, file, c.creating(&entry), func() (err error) { // making it writes, whatever the mode
+	err = c.openToWrite(o, file, c.creating(&entry), func() (err error) {
 		fd, err = c.caller.Do(raw.New(unix.SYS_OPENAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(flags), raw.Int(o.mode)))
 		return err
 	})
@@ -206,22 +205,9 @@ func (c *call) openFile(o *opening, file *resolve.File) (reply, error) {
 
 // openToWrite is permitOpen for a regular file that is written, and then opens it.
 func (c *call) openToWrite(o *opening, file *resolve.File, k keeping, open func() error) error {
-	acts := make([]act, 0, 2)
-	var verdict *policy.Verdict
-	if file.Process != 0 || file.Unnamed || file.Link.TID != 0 {
-		var err error
-		if verdict, err = c.special(&opening{flags: o.flags | unix.O_TRUNC}, file); err != nil {
-			return err
-		}
-	}
-	for _, op := range [...]policy.Op{policy.Write, policy.Read} {
-		switch {
-		case op == policy.Read && !o.reads():
-		case verdict != nil:
-			acts = append(acts, act{op: op, path: file.Path, verdict: *verdict})
-		default:
-			acts = append(acts, c.decide(policy.Action{Op: op}, file))
-		}
+	acts, err := c.access(&opening{flags: o.flags | unix.O_TRUNC}, file, make([]act, 0, 2)) // making it writes, whatever the mode
+	if err != nil {
+		return err
 	}
 	return c.carryOut(k, open, acts...)
 }

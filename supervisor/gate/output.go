@@ -57,7 +57,7 @@ func (g *Gate) recordExit(p *process, code int) {
 	record := func(hash string) { _ = g.config.Log.Exit(id, p.pid, code, took, hash) } // there is nothing left to refuse
 	if p.output == nil {
 		if p.relayed != nil {
-			g.hashing.Go(func() { record(p.relayed.await()) })
+			g.background.Go(func() { record(p.relayed.await()) })
 		} else {
 			record("")
 		}
@@ -70,7 +70,7 @@ func (g *Gate) recordExit(p *process, code int) {
 	if size <= maxHashedAtOnce {
 		record(p.output.hash(size))
 	} else {
-		g.hashing.Go(func() { record(p.output.hash(size)) })
+		g.background.Go(func() { record(p.output.hash(size)) })
 	}
 }
 

@@ -34,7 +34,7 @@ type tally struct {
 // Precondition: the tree is gone.
 func (g *Gate) Summary() Summary {
 	g.endCommands()
-	g.hashing.Wait()
+	g.background.Wait()
 	g.tally.mu.Lock()
 	defer g.tally.mu.Unlock()
 	return g.tally.summary
