@@ -3,9 +3,11 @@ package main
 import (
 	"errors"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"guard/audit"
 	"guard/supervisor"
@@ -35,6 +37,10 @@ it was refused; 125 if guard failed. Inside a session, that session's policy hol
 			return failed(cmd, errors.New("give the command as one quoted line, as in: guard exec 'git push'"))
 		}
 		return inSession(session, func(channel *service.Channel) error {
+			// The line itself must not be able to say how it went.
+			if fd, err := strconv.Atoi(strings.TrimPrefix(*result, "/dev/fd/")); err == nil && fd > unix.Stderr {
+				unix.CloseOnExec(fd)
+			}
 			outcome, err := channel.Exec(*order)
 			if err != nil {
 				outcome.ExitCode, outcome.Error = service.Status(err), err.Error()

@@ -176,7 +176,7 @@ var entries = sync.OnceValue(func() []entry {
 		door("setsockopt(IPV6_2292PKTOPTIONS)", unix.SYS_SETSOCKOPT, sourceRoutes).when(is(1, unix.SOL_IPV6), is(2, unix.IPV6_2292PKTOPTIONS)),
 		option(door("prctl(PR_SET_MM)", unix.SYS_PRCTL, "it would change which program a process seems to be"), unix.PR_SET_MM),
 		quietDoor("seccomp(NEW_LISTENER)", unix.SYS_SECCOMP, unix.EBUSY, "a second listener could answer calls in guard's place").
-			when(seccomp.Has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),
+			when(seccomp.Has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER), seccomp.IsNot(2, 0)), // with no filter it is a probe
 		quietDoor("io_uring_setup", unix.SYS_IO_URING_SETUP, unix.ENOSYS, rings),
 		quietDoor("io_uring_enter", unix.SYS_IO_URING_ENTER, unix.ENOSYS, rings),
 		quietDoor("io_uring_register", unix.SYS_IO_URING_REGISTER, unix.ENOSYS, rings),
