@@ -23,7 +23,8 @@ func (o observer) Trapped(stop *tracer.Stop) {
 	}
 }
 
-// channelRules selects the calls that could take the channel from a process.
+// channelRules selects the calls that could take the channel from a process, and
+// those by which programs probe for open descriptors.
 func channelRules(fd int) []seccomp.Rule {
 	on := func(nr, arg int) seccomp.Rule {
 		return seccomp.Rule{Nr: nr, When: []seccomp.Condition{seccomp.Is(arg, uint32(fd))}}
@@ -31,6 +32,7 @@ func channelRules(fd int) []seccomp.Rule {
 	rules := []seccomp.Rule{
 		{Nr: unix.SYS_CLOSE_RANGE},
 		on(unix.SYS_CLOSE, 0), on(unix.SYS_FCNTL, 0), on(unix.SYS_IOCTL, 0), on(unix.SYS_SHUTDOWN, 0), on(unix.SYS_DUP3, 1),
+		on(unix.SYS_FSTAT, 0), on(unix.SYS_NEWFSTATAT, 0), on(unix.SYS_STATX, 0),
 	}
 	for _, nr := range legacyDup {
 		rules = append(rules, on(nr, 1))

@@ -156,7 +156,7 @@ func (s *session) supervise(path, id string) error {
 	s.job = newJob(s.first.PID, s.signals, s.terminal, s.witness)
 	defer s.job.close()
 	raw.EnableNudge()
-	s.tracer, err = tracer.Seize(s.first.PID, tracer.Config{Mode: s.plan.mode, Observer: observer{s}, Channel: s.first.channel, Nudge: raw.Nudge})
+	s.tracer, err = tracer.Seize(s.first.PID, tracer.Config{Mode: s.plan.mode, Observer: observer{s}, Channel: s.first.channel, Nudge: raw.Nudge, Heed: raw.Heed})
 	if err != nil {
 		_ = unix.Kill(s.first.PID, unix.SIGKILL)
 		return fmt.Errorf("%w; a debugger, a container's profile or kernel.yama.ptrace_scope above 1 may forbid it", err)
@@ -167,7 +167,7 @@ func (s *session) supervise(path, id string) error {
 	s.offerStop()
 	go s.begin()
 
-	defer raw.SetMask(raw.SetMask(raw.AllButNudge))
+	defer raw.SetMask(raw.SetMask(raw.All))
 	err = s.tracer.Run()
 	s.signalAll(unix.SIGKILL) // those that a debugger had
 	if failure := s.failure.Load(); failure != nil {

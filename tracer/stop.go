@@ -199,10 +199,10 @@ func (s *Stop) step() (bool, error) {
 		case err != nil:
 			return false, err
 		case e.tid != s.TID:
-			s.tracer.deferred = append(s.tracer.deferred, e)
+			s.tracer.postpone(e)
 			continue
 		case !e.status.Stopped() || e.kind() == unix.PTRACE_EVENT_EXEC:
-			s.tracer.deferred = append(s.tracer.deferred, e)
+			s.tracer.postpone(e)
 			return false, unix.ESRCH
 		}
 		switch sig := e.status.StopSignal(); {

@@ -10,6 +10,7 @@ package tracer
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -55,6 +56,7 @@ type Tracer struct {
 	observer Observer
 	mode     Mode
 	mailbox  mailbox
+	heed     func(bool)
 
 	tasks map[int]*task
 	early nursery
@@ -63,6 +65,8 @@ type Tracer struct {
 }
 
 type task struct {
+	// threads holds the ids of its process's threads but the first. They share it.
+	threads map[int]bool
 	owed    map[unix.Signal]unix.Siginfo // what redirected signals first said
 	restart restarter
 	files   *table
@@ -83,6 +87,9 @@ type Config struct {
 	Channel Channel
 	// Nudge interrupts the blocking calls of a thread until done is closed.
 	Nudge func(tid int, done <-chan struct{})
+	// Heed says whether nudges reach the calling thread. They must not reach the
+	// observer, whose calls can be interrupted on FUSE or under an outer listener.
+	Heed func(nudges bool)
 }
 
 // Seize attaches to pid, and makes this thread the tracer's. The tree dies when
@@ -107,7 +114,7 @@ func Seize(pid int, config Config) (*Tracer, error) {
 		first.files = &table{channel: &channel{config.Channel, 1}, tasks: 1}
 	}
 	return &Tracer{
-		observer: config.Observer, mode: mode, mailbox: newMailbox(config.Nudge),
+		observer: config.Observer, mode: mode, mailbox: newMailbox(config.Nudge), heed: config.Heed,
 		tasks: map[int]*task{pid: first}, early: nursery{waiting: map[int]*newborn{}},
 	}, nil
 }
@@ -126,7 +133,9 @@ func (t *Tracer) Run() error {
 		if t.mailbox.serve() {
 			continue
 		}
+		t.heed(true)
 		e, err := wait()
+		t.heed(false)
 		if err == nil {
 			t.handle(e)
 		} else if !errors.Is(err, unix.EINTR) {
@@ -146,6 +155,17 @@ func wait() (e event, err error) {
 const syscallStop = unix.SIGTRAP | 0x80
 
 func (e event) kind() int { return int(e.status >> 16) }
+
+// postpone keeps an event for later. It voids any stop of that id that is still
+// kept: the thread has died, and one that has made an exec may have its id now.
+func (t *Tracer) postpone(e event) {
+	if !e.status.Stopped() || e.kind() == unix.PTRACE_EVENT_EXEC {
+		t.deferred = slices.DeleteFunc(t.deferred, func(kept event) bool {
+			return kept.tid == e.tid && kept.status.Stopped()
+		})
+	}
+	t.deferred = append(t.deferred, e)
+}
 
 func (t *Tracer) handle(e event) {
 	task, known := t.tasks[e.tid]
@@ -192,7 +212,14 @@ func (t *Tracer) spawned(parent int, from *task) {
 		t.resume(parent, 0) // killed and reaped before it ever ran
 		return
 	}
-	t.tasks[child] = &task{files: from.files.inherit(regs.cloneFlags()&unix.CLONE_FILES != 0)}
+	born := &task{files: from.files.inherit(regs.cloneFlags()&unix.CLONE_FILES != 0)}
+	if regs.cloneFlags()&unix.CLONE_THREAD != 0 {
+		if from.threads == nil {
+			from.threads = map[int]bool{}
+		}
+		born.threads, from.threads[child] = from.threads, true
+	}
+	t.tasks[child] = born
 	t.observer.Spawned(parent, child, regs.cloneFlags())
 	if arrived {
 		t.handle(first)
@@ -218,7 +245,7 @@ func (t *Tracer) execed(tid int) {
 		delete(t.tasks, former)
 		t.tasks[tid] = task
 	}
-	task.files, task.restart = task.files.exec(), restarter{}
+	task.files, task.restart, task.threads = task.files.exec(), restarter{}, nil
 	if !t.observer.Execed(&Stop{TID: tid, tracer: t, task: task}, former) {
 		t.resume(tid, 0)
 	}
@@ -254,6 +281,13 @@ func (t *Tracer) paused(e event, task *task) {
 
 func (t *Tracer) exited(e event) {
 	t.early.take(e.tid)
+	if task := t.tasks[e.tid]; task != nil && !task.threads[e.tid] {
+		// The first thread ends last. One that is left took its id in an exec, and
+		// was killed before it could say so.
+		for tid := range task.threads {
+			t.exited(event{tid, e.status})
+		}
+	}
 	t.forget(e.tid)
 	t.observer.Exited(e.tid, e.status)
 }
@@ -264,6 +298,7 @@ func (t *Tracer) forget(tid int) {
 			task.hold <- nil
 		}
 		task.files.drop()
+		delete(task.threads, tid)
 		delete(t.tasks, tid)
 	}
 }

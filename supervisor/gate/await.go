@@ -15,7 +15,7 @@ import (
 // The caller feels no signal while guard holds it, so guard looks for it.
 func (c *call) await(act func() reply) {
 	runtime.LockOSThread() // for good: the thread ends, and a late nudge with it
-	raw.SetMask(raw.AllButNudge)
+	raw.Heed(true)
 	done := make(chan struct{})
 	var interrupt context.CancelFunc
 	c.interrupted, interrupt = context.WithCancel(context.Background())
@@ -29,7 +29,7 @@ func (c *call) await(act func() reply) {
 		raw.Nudge(waiter, done)
 	})
 	r := act()
-	raw.SetMask(raw.All)
+	raw.Heed(false)
 	close(done)
 
 	if r.kind == result && r.value == -int64(unix.EINTR) {

@@ -9,8 +9,14 @@ import (
 // nudge is a signal that nothing else uses. Go's handler for it does nothing.
 const nudge = unix.Signal(63)
 
-// AllButNudge is the mask of a thread that [Nudge] is to reach.
-var AllButNudge = All &^ Set(nudge)
+// Heed blocks all signals of this thread but, if it is to heed them, nudges.
+func Heed(nudges bool) {
+	mask := All
+	if nudges {
+		mask &^= Set(nudge)
+	}
+	SetMask(mask)
+}
 
 // EnableNudge makes Go's handler interrupt calls instead of restarting them.
 func EnableNudge() {
