@@ -162,6 +162,7 @@ func (c *call) tryCreate(o *opening) (reply, error) {
 	} else if err != nil {
 		return reply{}, err
 	}
+	c.caller.Made(fd, file.Path)
 	c.changed(file.Path)
 	return c.opened(o, fd, true), nil
 }

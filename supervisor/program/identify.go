@@ -2,7 +2,7 @@
 // rule's `commands` holds under any name.
 //
 // It also makes actions of what a person asks about, and of what a log holds. It
-// may import policy and the packages beneath it, audit and claude.
+// may import policy and the packages beneath it, audit, claude, raw and resolve.
 package program
 
 import (

@@ -10,6 +10,8 @@ import (
 
 	"guard/policy"
 	"guard/policy/tier"
+	"guard/supervisor/raw"
+	"guard/supervisor/resolve"
 )
 
 // maxLinks is the kernel's limit on the links in one path.
@@ -35,7 +37,7 @@ func RealPlace(path string) string {
 		if name == "" || len(names) == 0 || hops == maxLinks {
 			continue
 		}
-		if target, err := os.Readlink(place); err == nil {
+		if target, err := raw.At(place, raw.ReadLink); err == nil {
 			if place = parent; filepath.IsAbs(target) {
 				place = "/"
 			}
@@ -56,7 +58,7 @@ func links(called, resolved string) (chain []string) {
 		if path = RealPlace(path); path == resolved {
 			return chain
 		}
-		target, err := os.Readlink(path)
+		target, err := raw.At(path, raw.ReadLink)
 		if err != nil {
 			break
 		}
@@ -92,7 +94,7 @@ func Operands(prog *policy.Program) (paths []string) {
 	argv, cwd := layers[len(layers)-1].Argv, prog.Cwd
 	known := tier.Paths(argv)
 	for _, arg := range argv[min(1, len(argv)):] {
-		if _, err := os.Lstat(absolute(arg, cwd)); err == nil {
+		if _, err := raw.At(absolute(arg, cwd), resolve.StatAt); err == nil {
 			known = append(known, arg)
 		}
 	}

@@ -52,7 +52,7 @@ func (c *Caller) Entry(p Path) (Entry, error) {
 	if p.Name = p.Name[:cut] + "."; name[0] == '/' {
 		p.Name = "/"
 	}
-	dir, err := c.Find(p, true)
+	dir, err := c.find(p, true)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -67,6 +67,10 @@ func (c *Caller) enter(dir File, name string) (Entry, error) {
 	}
 	name = strings.TrimRight(name, "/")
 	e.File = File{Path: strings.TrimSuffix(dir.Path, "/") + "/" + name, Unnamed: dir.Unnamed, Process: dir.Process}
+	if len(e.File.Path) > maxPath {
+		dir.Close()
+		return Entry{}, errTooDeep
+	}
 	fd, err := c.step(dir.FD, name, unix.O_NOFOLLOW, dir.Process != 0 && c.Owns(dir.Process))
 	if err == nil {
 		known := e.File.Path

@@ -1,13 +1,14 @@
 package resolve
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"guard/supervisor/raw"
 )
 
 // File is a file held by an O_PATH descriptor, which its holder closes.
@@ -96,9 +97,6 @@ func (f *File) FlagsAt(link Link) (flags int, held bool) {
 	return int(fields.Number("flags", 8)), held
 }
 
-// errTooDeep is for a file whose path the kernel will not tell.
-var errTooDeep = errors.New("its real path is longer than 4,095 bytes")
-
 // describe takes over fd. name is its real path, if the caller knows it.
 func (r *Resolver) describe(fd int, name string) (File, error) {
 	f := File{FD: fd, Path: name}
@@ -106,9 +104,15 @@ func (r *Resolver) describe(fd int, name string) (File, error) {
 	if f.Stat, err = StatAt(fd, ""); err == nil && name == "" {
 		f.Path, err = r.name(&f)
 	}
+	if err == nil && len(f.Path) > maxPath {
+		err = errTooDeep
+	}
 	if err != nil {
 		f.Close()
 		return File{}, err
+	}
+	if isDeep(f.Path) {
+		r.deep.remember(f.ID, f.Path)
 	}
 	mount := r.mounts.of(&f)
 	f.Unnamed = !mount.named
@@ -120,27 +124,21 @@ func (r *Resolver) describe(fd int, name string) (File, error) {
 	return f, nil
 }
 
+// deleted is what the kernel adds to the path of a file that has lost it.
+const deleted = " (deleted)"
+
 func (r *Resolver) name(f *File) (string, error) {
-	name, err := readLink(r.fds, strconv.Itoa(f.FD))
+	name, err := raw.ReadLink(r.fds, strconv.Itoa(f.FD))
 	if err == unix.ENAMETOOLONG {
-		return "", errTooDeep
+		return r.deepName(f)
 	}
-	if last, marked := strings.CutSuffix(name, " (deleted)"); marked && !f.isAt(name) {
+	if last, marked := strings.CutSuffix(name, deleted); marked && !f.isAt(name) {
 		return last, err
 	}
 	return name, err
 }
 
 func (f *File) isAt(name string) bool {
-	there, err := StatAt(unix.AT_FDCWD, name)
+	there, err := raw.At(name, StatAt)
 	return err == nil && there.ID == f.ID
-}
-
-func readLink(dir int, name string) (string, error) {
-	var buffer [unix.PathMax]byte
-	n, err := unix.Readlinkat(dir, name, buffer[:])
-	if err != nil {
-		return "", err
-	}
-	return string(buffer[:n]), nil
 }

@@ -24,6 +24,7 @@ type Resolver struct {
 	proc   int // /proc
 	fds    int // guard's /proc/self/fd
 	mounts mounts
+	deep   deep
 }
 
 // Open returns a resolver, once it has seen that /proc is guard's own.
@@ -71,6 +72,16 @@ const pinFlags = unix.O_PATH | unix.O_CLOEXEC
 
 // Find returns the file at p, following a final link if follow is set.
 func (c *Caller) Find(p Path, follow bool) (File, error) {
+	file, err := c.find(p, follow)
+	// The path that is remembered may be another name of the same file.
+	if err == errUnplaced || isDeep(file.Path) && file.Links > 1 && !file.Is(unix.S_IFDIR) && file.Link.TID == 0 {
+		file.Close()
+		return c.findDeep(p, follow)
+	}
+	return file, err
+}
+
+func (c *Caller) find(p Path, follow bool) (File, error) {
 	if p.Name == "" {
 		return File{}, unix.ENOENT
 	}
@@ -216,6 +227,11 @@ func inProcess(pid, tid int) bool {
 
 // Cwd returns the path of the caller's working directory, if it has one.
 func (c *Caller) Cwd() string {
-	cwd, _ := readLink(c.proc, strconv.Itoa(c.TID)+"/cwd")
+	cwd, err := raw.ReadLink(c.proc, strconv.Itoa(c.TID)+"/cwd")
+	if err == unix.ENAMETOOLONG {
+		dir, _ := c.Descriptor(unix.AT_FDCWD)
+		defer dir.Close()
+		return dir.Path
+	}
 	return cwd
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"guard/supervisor/raw"
 )
 
 // maxLinks is the kernel's MAXSYMLINKS.
@@ -139,7 +141,7 @@ func (w *walker) descend(name string, follow, last bool) (text string, err error
 			return text, err
 		}
 	}
-	if text, err = readLink(next.fd, ""); err == nil && path.IsAbs(text) {
+	if text, err = raw.ReadLink(next.fd, ""); err == nil && path.IsAbs(text) {
 		err = w.jumpToRoot()
 	}
 	return text, err

@@ -238,7 +238,7 @@ func (c *change) alter(f File, need level) error {
 	if err := c.store.Release(s.id.dev, s.id.ino); err != nil {
 		return err
 	}
-	if there, err := (File{FD: unix.AT_FDCWD, Name: f.Path}).stat(); err == nil && there.id != s.id {
+	if there, err := statPath(f.Path); err == nil && there.id != s.id {
 		return nil // it has been removed, and is held only by a descriptor
 	}
 	return c.keep(f, &record{kind: changed, path: f.Path, state: s}, need, false)

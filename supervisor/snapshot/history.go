@@ -105,6 +105,6 @@ func happened(call []*record) bool {
 		return true // the records hold either way
 	}
 	// The call could reach it, so a directory that is closed now was closed later.
-	now, err := File{FD: unix.AT_FDCWD, Name: call[i].path}.stat()
+	now, err := statPath(call[i].path)
 	return err != nil || now.id != call[i].id
 }

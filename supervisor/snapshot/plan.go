@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -226,9 +225,14 @@ func (p *plan) findTwins() {
 	var list func(dir string)
 	list = func(dir string) {
 		var entries []fs.DirEntry
-		_ = p.disk.enter(dir, 0o500, func() (err error) {
-			if entries, err = os.ReadDir(dir); err == nil {
-				err = unix.Access(dir, unix.X_OK)
+		_ = p.disk.enter(dir, 0o500, func() error {
+			f, err := pinDir(dir)
+			if err != nil {
+				return err
+			}
+			defer f.close()
+			if entries, err = f.entries(); err == nil {
+				err = unix.Access(f.handle(), unix.X_OK)
 			}
 			return err
 		})

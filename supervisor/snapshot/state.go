@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"guard/supervisor/raw"
 )
 
 // File is a name in a pinned directory or, with no Name, the pinned file itself.
@@ -73,14 +75,9 @@ func (f File) stat() (state, error) {
 		device: unix.Mkdev(x.Rdev_major, x.Rdev_minor), room: int64(x.Blocks) * 512,
 	}
 	if s.is(unix.S_IFLNK) {
-		target := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(f.FD, f.Name, target)
-		if err != nil {
-			return s, err
-		}
-		s.target = string(target[:n])
+		s.target, err = raw.ReadLink(f.FD, f.Name)
 	}
-	return s, nil
+	return s, err
 }
 
 func unlessAbsent(err error) error {
@@ -130,7 +127,9 @@ func (f File) pin() (File, error) {
 
 // pinDir pins the directory at a real path, through no link.
 func pinDir(dir string) (File, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	fd, err := raw.At(dir, func(from int, name string) (int, error) {
+		return unix.Openat2(from, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	})
 	return File{FD: fd, Path: dir}, err
 }
 
@@ -144,6 +143,12 @@ func at(name string, use func(File) error) error {
 	}
 	defer dir.close()
 	return use(dir.in(path.Base(name)))
+}
+
+// statPath is statAt in one call, which follows links on the way.
+func statPath(name string) (state, error) {
+	s, err := raw.At(name, func(dir int, name string) (state, error) { return File{FD: dir, Name: name}.stat() })
+	return s, unlessAbsent(err)
 }
 
 func statAt(name string) (s state, err error) {

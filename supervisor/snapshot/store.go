@@ -1,5 +1,5 @@
 // Package snapshot keeps the earlier state of what a command changes, and puts
-// it back. Of guard it imports only audit, for its text.
+// it back. Of guard it imports only audit, for its text, and raw.
 //
 // A snapshot is a directory: info.json, a journal, and one numbered blob for each
 // content that was kept. The journal is written before each effect. A rollback
