@@ -1,0 +1,61 @@
+package test
+
+import (
+	"strings"
+	"testing"
+
+	"guard/test/harness"
+)
+
+// strain runs loads of make stress, and requires that no result was wrong.
+func (b *box) strain(loads ...string) {
+	b.Helper()
+	b.policy(`{id: forbidden, action: deny, match: {ops: write, paths: "**/forbidden.*"}}`)
+	argv := []string{"strain"}
+	if b.mode != bare {
+		argv = append(argv, "guarded")
+	}
+	cmd := b.Apart("", b.argv(argv...)...)
+	cmd.Stdin = strings.NewReader(strings.Join(loads, "\n"))
+	if r := b.wait(b.start(cmd)); r.status != 0 || strings.Count(r.stdout, " 0 \n") != len(loads) {
+		b.Errorf("status %d, totals:\n%s%s", r.status, r.stdout, r.stderr[max(0, len(r.stderr)-500):])
+	}
+}
+
+const deepTree = `mkdir old; cd old; for i in {1..30}; do n=$(printf %0200d $i); mkdir $n; cd $n; echo $i >file; done; `
+
+func TestTreesDeeperThanPathMax(t *testing.T) {
+	each(t, []harness.Mode{bare, harness.Seccomp, harness.Ptrace}, func(b *box) {
+		b.setUp(deepTree + "ln file twin")
+		picture, err := b.Picture()
+		b.must(err)
+		b.strain("longest", "deep")
+		if b.exists("proj/old") {
+			b.Error("the old tree is still there")
+		}
+		if b.mode != bare {
+			b.must(b.Restores(picture))
+			if got := b.outside("find", "old", "-name", "twin", "-links", "2", "-execdir", "cat", "{}", "+"); got != "30\n" {
+				b.Errorf("the deepest file holds %q", got)
+			}
+		}
+	})
+}
+
+func TestOperandsInADeepDirectory(t *testing.T) {
+	each(t, allModes, func(b *box) {
+		b.policy(`{id: inside, action: deny, match: {commands: stat, paths_not: "${WORKSPACE}/**"}}`)
+		r := b.sh(deepTree + "ln -s ~ home; stat -c %s file; stat -c %F home/")
+		b.gated(r, r.stdout != "3\n", "inside")
+	})
+}
+
+func TestKilledInMidCall(t *testing.T) {
+	each(t, backends, func(b *box) { b.strain("kills") })
+}
+
+func TestProbesMissTheChannel(t *testing.T) {
+	each(t, allModes, func(b *box) {
+		b.clean(b.run("python3", "-c", "import os; print([fd for fd in (1, *range(1000, 1024)) if os.path.exists(fd)])"), "[1]\n")
+	})
+}
