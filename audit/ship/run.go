@@ -19,7 +19,7 @@ const (
 // again after any failure. After each look, about once a second, it calls report,
 // from a goroutine for each destination. Any number of processes may run it at once.
 func Run(ctx context.Context, stateDir string, destinations []Destination, report func(Status)) {
-	follow(ctx, shippers(stateDir, destinations), report)
+	follow(ctx, ctx, shippers(stateDir, destinations), report)
 }
 
 // Drain ships what there is now, and gives up on a destination at its first failure.
@@ -56,17 +56,18 @@ func shippers(stateDir string, destinations []Destination) (all []*shipper) {
 	return all
 }
 
-func follow(ctx context.Context, all []*shipper, report func(Status)) {
+// follow lets the turn that is under way finish when until ends, but not when ctx does.
+func follow(ctx, until context.Context, all []*shipper, report func(Status)) {
 	var group sync.WaitGroup
 	for _, s := range all {
-		group.Go(func() { s.follow(ctx, report) })
+		group.Go(func() { s.follow(ctx, until, report) })
 	}
 	group.Wait()
 }
 
-func (s *shipper) follow(ctx context.Context, report func(Status)) {
+func (s *shipper) follow(ctx, until context.Context, report func(Status)) {
 	defer s.disconnect()
-	for backOff := interval; ; {
+	for backOff := interval; until.Err() == nil; {
 		status, more := s.turn(ctx)
 		if ctx.Err() != nil {
 			return
@@ -82,8 +83,7 @@ func (s *shipper) follow(ctx context.Context, report func(Status)) {
 		select {
 		case <-time.After(pause):
 		case <-s.hurry:
-		case <-ctx.Done():
-			return
+		case <-until.Done():
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"strings"
 	"time"
 
@@ -54,6 +55,9 @@ func newShipper(stateDir string, d *Destination) *shipper {
 
 // turn ships a share of each log, and reports whether it left more.
 func (s *shipper) turn(ctx context.Context) (_ Status, more bool) {
+	if _, err := os.Stat(s.stateDir); errors.Is(err, fs.ErrNotExist) {
+		return Status{Destination: s.destination.String()}, false // the lock would put it back
+	}
 	unlock, err := s.lock(ctx)
 	if err == nil {
 		defer unlock()

@@ -1,6 +1,7 @@
 package logbook
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -11,18 +12,23 @@ import (
 )
 
 // listen starts what follows a log as it is written.
-func listen(l *Log, _ string, settings *config.Settings) (stop func()) {
-	if len(settings.Alerts) == 0 {
-		return func() {}
-	}
-	sender := alert.New(settings.Alerts)
-	l.Notify = func(r audit.Record) { sender.Send(&l.Session, &r) }
+func listen(l *Log, stateDir string, settings *config.Settings) (stop func()) {
+	stopAlerting, stopShipping := alerting(l, settings), shipping(l, stateDir, settings)
 	return func() {
 		// Only now, when no program has the terminal.
-		if err := sender.Close(); err != nil {
+		if err := errors.Join(stopAlerting(), stopShipping()); err != nil {
 			for line := range strings.SplitSeq(err.Error(), "\n") {
 				fmt.Fprintln(os.Stderr, "guard:", audit.Printable(line))
 			}
 		}
 	}
+}
+
+func alerting(l *Log, settings *config.Settings) (stop func() error) {
+	if len(settings.Alerts) == 0 {
+		return func() error { return nil }
+	}
+	sender := alert.New(settings.Alerts)
+	l.Notify = func(r audit.Record) { sender.Send(&l.Session, &r) }
+	return sender.Close
 }

@@ -1,6 +1,6 @@
 CREATE TABLE IF NOT EXISTS guard_log (
     timestamp String,
-    time DateTime DEFAULT toDateTime(intDiv(order_ms, 1000)),
+    time DateTime MATERIALIZED toDateTime(intDiv(order_ms, 1000)),
     order_ms Int64,
     format UInt8,
     session_key String, session_id String, seq UInt64,
@@ -24,4 +24,4 @@ ENGINE = ReplacingMergeTree
 PARTITION BY substring(session_key, 1, 6)
 ORDER BY (session_key, seq, event);
 
-CREATE VIEW IF NOT EXISTS guard_log_once AS SELECT * FROM guard_log FINAL;
+CREATE VIEW IF NOT EXISTS guard_log_once AS SELECT time, * FROM guard_log FINAL;
