@@ -199,6 +199,7 @@ func (s *shaper) document(d *Document) {
 	if d.Event == SessionEnd {
 		s.summary(d.Summary)
 	}
+	// Only a reader of the fleet needs this, so it goes first where room is short.
 	if len(d.ended) > 0 && !s.Columns && s.Longest > longestCommand {
 		objects(s.object, "ended", d.ended, func(o object, e ending) {
 			o.id("program", e.program)

@@ -218,9 +218,9 @@ func TestSessionsShipByThemselves(t *testing.T) {
 	s.settings("ship:\n  - syslog: tcp://127.0.0.1:5140")
 	s.setUp("mkfifo go")
 	var sessions []*exec.Cmd
-	s.write("proj/agent", "cat ~/proj/agent >/dev/null; echo >>early; read -r <go")
-	for range 3 {
-		sessions = append(sessions, s.begin("run", "--", "sh", "agent"))
+	s.write("proj/agent", "echo >early$1; read -r _ <go")
+	for i := range 3 {
+		sessions = append(sessions, s.begin("run", "--", "sh", "agent", num(i)))
 	}
 	s.eventually("running sessions are shipped", func() bool {
 		return strings.Count(s.read("rsyslog/messages"), `"path":"`+s.path("proj/early")) == 3

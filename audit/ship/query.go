@@ -119,7 +119,7 @@ func pathPattern(glob string) string {
 
 // hostPattern leaves out what may be the port, which has a field of its own.
 func hostPattern(glob string) string {
-	stretches := slices.DeleteFunc(literals(glob, ":[]"), func(s string) bool { return strings.Trim(s, "-0123456789") == "" })
+	stretches := slices.DeleteFunc(literals(glob, ":[]/"), func(s string) bool { return strings.Trim(s, "-0123456789") == "" })
 	return "*" + wildcard(longest(stretches)) + "*"
 }
 

@@ -67,12 +67,17 @@ func (s *shipper) turn(ctx context.Context) (_ Status, more bool) {
 	if err == nil {
 		logs, err = audit.Logs(s.stateDir)
 	}
+	if err == nil && s.tracks == nil {
+		// Before any server is waited for. What cannot be read is told by ship.
+		_ = s.cursors.survey(logs)
+		err = s.cursors.save()
+	}
 	if err == nil {
 		var unread error
 		if more, unread, err = s.ship(ctx, logs); err != nil {
 			s.disconnect()
 			s.tracks, s.batch, s.moved, more = nil, nil, nil, false
-			_ = s.cursors.survey(logs) // what cannot be read is told once the server is back
+			_ = s.cursors.survey(logs)
 		}
 		if err = cmp.Or(err, unread); ctx.Err() == nil {
 			s.cursors.note(err)
