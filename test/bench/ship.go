@@ -21,7 +21,7 @@ const shipTarget = 20_000
 
 // reportShipping runs each server beside guard, so the two share the machine.
 func reportShipping(h *harness.Home) {
-	fmt.Printf("\n| Shipping to | A backlog, operations a second | Guard's CPU for each | Guard's memory | Behind, after 10 s at %d a second | Target |\n|---|---|---|---|---|---|\n", shipTarget)
+	fmt.Printf("\n| Shipping to | A backlog, operations a second | Guard's CPU for each | The server's | Guard's memory | Behind, after 10 s at %d a second | Target |\n|---|---|---|---|---|---|---|\n", shipTarget)
 	openSearch := func(h *harness.Home, host *harness.Host) (*ship.Server, error) { return ship.OpenSearch(h, host) }
 	for _, prepare := range []func(*harness.Home, *harness.Host) (*ship.Server, error){openSearch, ship.ClickHouse, ship.Rsyslog} {
 		inHome(h.Tools, func(h *harness.Home) {
@@ -97,13 +97,18 @@ func (b *shipBench) report(server *ship.Server) {
 	const sessions = 10 * shipTarget / operationsPerSession
 	const operations = sessions * operationsPerSession
 	b.drain(sessions) // a Java server is slow until it has compiled its code
+	before, err := server.CPU()
+	check(err)
 	took, process := b.drain(sessions)
+	after, err := server.CPU()
+	check(err)
 	behind := b.behind(sessions)
 	count, err := server.Count()
 	if check(err); count < b.sessions*operationsPerSession {
 		log.Fatalf("%s has only %d documents", server.Name, count)
 	}
 	rate := operations / took.Seconds()
-	fmt.Printf("| %s | %.0f, %.1fx the target | %s | %d MB | %.1f s | %d a second |\n", server.Name, rate, rate/shipTarget,
-		format((process.UserTime()+process.SystemTime())/operations), process.SysUsage().(*syscall.Rusage).Maxrss>>10, behind.Seconds(), shipTarget)
+	fmt.Printf("| %s | %.0f, %.1fx the target | %s | %s | %d MB | %.1f s | %d a second |\n", server.Name, rate, rate/shipTarget,
+		format((process.UserTime()+process.SystemTime())/operations), format((after-before)/operations),
+		process.SysUsage().(*syscall.Rusage).Maxrss>>10, behind.Seconds(), shipTarget)
 }

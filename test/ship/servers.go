@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"guard/test/harness"
 )
 
@@ -191,6 +193,16 @@ func (s *Server) Kill() {
 		_ = s.process.Wait()
 	}
 	s.process = nil
+}
+
+// CPU returns the processor time that a running server has used.
+func (s *Server) CPU() (time.Duration, error) {
+	process, err := procfs.NewProc(s.process.Process.Pid)
+	if err != nil {
+		return 0, err
+	}
+	stat, err := process.Stat()
+	return time.Duration(stat.CPUTime() * float64(time.Second)), err
 }
 
 // Ask makes a request of a web server, and returns the body of a successful answer.
