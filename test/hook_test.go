@@ -80,6 +80,7 @@ func TestHookJudgesLines(t *testing.T) {
 	b.flags = []string{"--profile", "ops"}
 	b.hook(harness.Bash("kubectl get pods | grep web"), "")
 	b.hook(harness.Bash("guard exec --profile ops 'systemctl restart nginx'"), "")
+	b.hook(harness.Bash("guard exec 'systemctl restart nginx'"), "guard-self")
 	b.hook(harness.Bash("touch b"), "change")
 	b.hook(harness.Bash("rm -rf build"), "irreversible")
 }

@@ -34,8 +34,10 @@ func TestRunLabelsToolCalls(t *testing.T) {
 
 func TestRunReachesClaudeUnderNpx(t *testing.T) {
 	each(t, backends[:1], func(b *box) {
-		b.setUp("mkdir -p ~/global/bin ~/global/lib; ln -s " + b.client() + " ~/global/bin/claude")
-		b.Env = append(b.Env, "npm_config_prefix="+b.path("global"), "npm_config_offline=true", "npm_config_update_notifier=false")
+		// The project's own copy lies where the tree can write.
+		const own = "node_modules/@anthropic-ai/claude-code/claude"
+		b.setUp("mkdir -p node_modules/.bin; echo {} >package.json; install -D " + b.client() + " " + own + "; ln -s $PWD/" + own + " node_modules/.bin/claude")
+		b.Env = append(b.Env, "npm_config_offline=true", "npm_config_update_notifier=false")
 		results, _ := b.converseBy([]harness.ToolUse{harness.Bash("echo key=$ANTHROPIC_API_KEY")}, append([]string{"npx", "claude"}, harness.ClaudeArgs...)...)
 		if results[0].Text != "key=" || b.one("--command", "echo key", "--event", "exec").Tool != "Bash" {
 			b.Errorf("%+v\n%s", results, b.outside("guard", "tree"))

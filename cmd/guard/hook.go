@@ -2,15 +2,11 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"maps"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"guard/supervisor/config"
 	"guard/supervisor/hook"
 )
 
@@ -30,25 +26,7 @@ func init() {
 		if term.IsTerminal(int(os.Stdin.Fd())) {
 			return errors.New("the hook reads a tool call as JSON from Claude Code; `guard install` registers it")
 		}
-		return hook.Run(os.Stdin, hook.Options{Policy: *options, Flags: spell(options), Version: version})
+		return hook.Run(os.Stdin, hook.Options{Policy: *options, Version: version})
 	}
 	root.AddCommand(cmd)
-}
-
-// spell returns the flags that give options.
-func spell(o *config.Options) (flags []string) {
-	add := func(name string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				flags = append(flags, fmt.Sprintf("--%s=%s", name, value))
-			}
-		}
-	}
-	add("profile", o.Profile)
-	add("policy", o.Policies...)
-	add("workspace", o.Workspace)
-	for _, key := range slices.Sorted(maps.Keys(o.Labels)) {
-		add("label", key+"="+o.Labels[key])
-	}
-	return flags
 }

@@ -5,6 +5,7 @@ package claude
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"guard/policy"
@@ -18,6 +19,19 @@ func Is(p *policy.Program) bool {
 		strings.Contains(p.Path, "/@anthropic-ai/claude-code") || strings.Contains(p.Path, "/claude/versions/")
 	name := p.OwnName()
 	return installed && (strings.HasPrefix(name, "claude") || name == path.Base(p.Path))
+}
+
+// Launched reports whether the user's own command was `npx claude` or the like,
+// whose copy lies in a cache or the project.
+func Launched(p *policy.Program) bool {
+	for p.Parent != nil {
+		p = p.Parent
+	}
+	if !slices.Contains([]string{"npx", "pnpx", "bunx"}, p.OwnName()) {
+		return false
+	}
+	i := slices.IndexFunc(p.Argv[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	return i >= 0 && (p.Argv[1+i] == "claude" || strings.HasPrefix(p.Argv[1+i], "@anthropic-ai/claude-code"))
 }
 
 // Line returns the line that the model wrote, if argv is a Bash tool call.

@@ -162,8 +162,11 @@ func (g *Gate) judgeFile(caller *resolve.Caller, p *process, file *resolve.File,
 	}
 	next := g.identifier.Identify(rules, exec)
 	pending := &pendingExec{program: next, loaded: file.ID, argv: exec.Argv}
-	// What the tree could have written is no agent, whatever it is called.
-	pending.known = !g.tree.recognised.Load() && claude.Is(next) && (parent.Program == nil || !rules.Writable(next.Path))
+	// What the tree could have written is no agent, unless the user asked for it by name.
+	if !g.tree.recognised.Load() && claude.Is(next) {
+		chosen := parent.Program == nil || claude.Launched(next)
+		pending.known, next.Fixed = chosen || !rules.Writable(next.Path), next.Fixed || chosen
+	}
 	next.Agent = g.tree.isAgent(p.pid) || pending.known
 	next.Command = !next.Agent && parent.Program != nil && parent.Agent
 

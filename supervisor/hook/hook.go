@@ -26,9 +26,7 @@ import (
 
 // Options describes one run of the hook.
 type Options struct {
-	Policy config.Options
-	// Flags are those that chose the policy, as a change order must repeat them.
-	Flags   []string
+	Policy  config.Options
 	Version string
 }
 
@@ -117,7 +115,7 @@ func decide(e *claude.Event, call *claude.Call, o *Options) (refusal string, err
 	if err != nil {
 		return "", err
 	}
-	j := newJudge(c, e, o.Flags, log)
+	j := newJudge(c, e, o.Policy.Flags(), log)
 	if call.Line != "" {
 		refusal, err = j.line(call.Line)
 	} else {

@@ -1,11 +1,13 @@
 package hook
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"guard/audit"
 	"guard/policy"
 	"guard/policy/tier"
 	"guard/supervisor/claude"
@@ -39,16 +41,15 @@ func (j *judge) selfService(line string, commands []tier.Command) string {
 		case slices.ContainsFunc(humanOnly, func(only string) bool { return strings.HasPrefix(verb, only+" ") }),
 			!c.Literal && len(words) > 0 && strings.ContainsAny(words[0], "$`"):
 			return "approvals and guard's set-up are a human's; ask the user to run this in another shell"
-		case len(words) > 0 && slices.Contains([]string{"exec", "run", "shell"}, words[0]) &&
-			slices.ContainsFunc(flags, func(flag string) bool { return !slices.Contains(j.flags, flag) }):
-			return "it would choose another policy than the hook's"
+		case len(words) > 0 && slices.Contains([]string{"exec", "run", "shell"}, words[0]) && !slices.Equal(flags, j.flags):
+			return "it would choose another policy than the hook's, whose flags are: " + cmp.Or(audit.Quote(j.flags), "none")
 		}
 	}
 	return ""
 }
 
 // parseGuard returns the words of guard's command line that are no flags, and
-// the flags that choose a policy, each as --flag=value.
+// the flags that choose a policy, each followed by its value.
 func parseGuard(args []string) (words, flags []string) {
 	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
 		name, value, joined := strings.Cut(args[0], "=")
@@ -57,7 +58,7 @@ func parseGuard(args []string) (words, flags []string) {
 			if !joined && len(args) > 1 {
 				args, value = args[1:], args[1]
 			}
-			flags = append(flags, name+"="+value)
+			flags = append(flags, name, value)
 		case !strings.HasPrefix(name, "-"):
 			words = append(words, args[0])
 		}
