@@ -14,9 +14,6 @@ import (
 	"guard/test/harness"
 )
 
-// straced is the yardstick: strace, stopping at opens and execs only.
-const straced harness.Mode = "strace"
-
 var modes = []harness.Mode{harness.Bare, harness.Seccomp, harness.Ptrace, straced}
 
 // work is one row of the table.
@@ -24,10 +21,12 @@ type work struct {
 	name, target string
 	rounds       int
 	// units is how many repetitions one run holds.
-	units int
-	// prepare returns a function that times one run.
-	prepare func(h *harness.Home) func(harness.Mode) time.Duration
+	units   int
+	prepare func(h *harness.Home) timer
 }
+
+// A timer times one run.
+type timer = func(harness.Mode) time.Duration
 
 func main() {
 	tools, err := harness.Build()
@@ -36,7 +35,7 @@ func main() {
 	chosen := func(name string) bool {
 		return len(os.Args) == 1 || slices.ContainsFunc(os.Args[1:], func(arg string) bool { return strings.HasPrefix(name, arg) })
 	}
-	fmt.Println("| Work | Bare | guard | guard, ptrace | strace | Target |\n|---|---|---|---|---|---|")
+	fmt.Println("| Work | Bare | guard | guard, ptrace | strace | Added, of strace's | Target |\n|---|---|---|---|---|---|---|")
 	for _, w := range rows {
 		if chosen(w.name) {
 			inHome(tools, w.report)
@@ -75,7 +74,8 @@ func (w work) report(h *harness.Home) {
 	for _, mode := range modes[1:] {
 		fmt.Printf(" %s, %.2fx |", format(median(mode)), float64(median(mode))/float64(median(harness.Bare)))
 	}
-	fmt.Printf(" %s |\n", w.target)
+	added := func(mode harness.Mode) float64 { return float64(median(mode) - median(harness.Bare)) }
+	fmt.Printf(" %.2f | %s |\n", added(harness.Seccomp)/added(straced), w.target)
 }
 
 func format(d time.Duration) string {
@@ -87,7 +87,7 @@ func format(d time.Duration) string {
 
 func under(h *harness.Home, mode harness.Mode, argv ...string) []string {
 	if mode == straced {
-		return append([]string{"/usr/bin/strace", "-f", "--seccomp-bpf", "-e", "trace=openat,execve", "-o", os.DevNull}, argv...)
+		return strace(argv)
 	}
 	return h.Under(mode, []string{"--quiet", "--fail-on-refusal"}, argv...)
 }

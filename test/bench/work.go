@@ -15,21 +15,29 @@ import (
 const (
 	opens  = 50_000
 	spawns = 1_000
+	aThird = "0.33 of strace's"
 )
 
 var rows = []work{
-	{"open and close", "10x", 5, opens, func(h *harness.Home) func(harness.Mode) time.Duration { return command(h, opening(h, opens)...) }},
-	{"spawn and wait", "1.7x", 5, spawns, func(h *harness.Home) func(harness.Mode) time.Duration { return command(h, spawning(h, spawns)...) }},
-	{"make -j2", "1.7x; ptrace 1.5x strace", 11, 1, building},
-	{"Claude Code session", "1.15x", 11, 1, conversing},
+	{"open and close", "6x", 3, opens, func(h *harness.Home) timer { return command(h, opening(h, opens)...) }},
+	{"spawn and wait", "1.4x", 3, spawns, func(h *harness.Home) timer { return command(h, spawning(h, spawns)...) }},
+	{"make -j2", "1.25x", 7, 1, building},
+	{"go build, cold", "1.25x", 3, 1, buildingGo},
+	{"rg", "3x", 9, 1, searching},
+	{"git status", aThird, 21, 1, gitStatus},
+	{"git checkout", aThird, 5, 1, gitCheckout},
+	{"tar x", aThird, 5, 1, unpacking},
+	{"cp -r", aThird, 5, 1, copying},
+	{"npm ci", aThird, 3, 1, installing},
+	{"Claude Code session", "1.05x", 11, 1, conversing},
 	{"loopback connect", "+40 µs", 5, connects, online("client", "connect", strconv.Itoa(connects))},
 	{"bulk transfer, a megabyte", "1.03x", 9, megabytes, onOneCPU("curl", "-sSf", "-o", os.DevNull, "-w", "%{time_total}", fmt.Sprintf("http://%s/megabytes/%d", harness.Allowed, megabytes))},
 	{"request and reply, Go", "1.11x", 9, requests, onOneCPU("client", "echo", strconv.Itoa(requests), harness.Allowed+":"+harness.EchoPort)},
 	{"request and reply, Node", "1.11x", 9, requests, onOneCPU("node", "-e", nodeRequests, strconv.Itoa(requests), harness.Allowed, harness.EchoPort)},
-	{"run true", "15 ms", 101, 1, func(h *harness.Home) func(harness.Mode) time.Duration { return command(h, "/bin/true") }},
+	{"run true", "8 ms", 101, 1, func(h *harness.Home) timer { return command(h, "/bin/true") }},
 }
 
-func command(h *harness.Home, argv ...string) func(harness.Mode) time.Duration {
+func command(h *harness.Home, argv ...string) timer {
 	return func(mode harness.Mode) time.Duration { return timed(h, mode, argv...) }
 }
 
@@ -60,7 +68,7 @@ const source = `#include <ctype.h>
 int f%d(const char *s) { int n = 0; while (*s) n += !!isalpha(*s++); return printf("%%d\n", n); }
 `
 
-func building(h *harness.Home) func(harness.Mode) time.Duration {
+func building(h *harness.Home) timer {
 	for i := range 40 {
 		check(h.Write(fmt.Sprintf("proj/f%d.c", i), fmt.Sprintf(source, i), 0o644))
 	}
@@ -69,7 +77,7 @@ func building(h *harness.Home) func(harness.Mode) time.Duration {
 	return command(h, "/usr/bin/make", "-sB", "-j2")
 }
 
-func conversing(h *harness.Home) func(harness.Mode) time.Duration {
+func conversing(h *harness.Home) timer {
 	claude, err := h.InstallClaude()
 	check(err)
 	return func(mode harness.Mode) time.Duration {
