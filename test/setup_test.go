@@ -37,6 +37,16 @@ func TestDoctor(t *testing.T) {
 	}
 }
 
+func TestDoctorTriesTheDaemon(t *testing.T) {
+	s := serve(parallelBox(t), "")
+	s.shows(s.ok(s.asUser("guard", "doctor")), "the daemon\n", "roll back on seccomp\n")
+	s.endDaemon(unix.SIGKILL)
+	r := s.asUser("guard", "doctor", "--json")
+	if s.shows(r.stdout, `{"check":"the daemon","status":"failed"`, "an admin must start it"); r.status != 1 {
+		t.Error(r)
+	}
+}
+
 func TestVersionAndCompletion(t *testing.T) {
 	b := newBox(t, bare)
 	b.shows(b.outside("guard", "--version"), "guard version ")

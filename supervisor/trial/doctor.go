@@ -15,6 +15,7 @@ import (
 	"guard/seccomp"
 	"guard/supervisor"
 	"guard/supervisor/config"
+	"guard/supervisor/daemon/link"
 	"guard/supervisor/gate"
 	"guard/supervisor/resolve"
 )
@@ -77,13 +78,26 @@ func Doctor() []Finding {
 		finding("pidfd_getfd", Limited, tryGetfd(), "bind takes longer; in Docker, --cap-add SYS_PTRACE allows it"),
 		finding("your policy", Failed, policy, ""),
 		finding("your state directory", Failed, tryStateDir(), "set GUARD_STATE_DIR to a directory that you can write"))
-	if yama != nil {
+	var daemon error
+	if settings, _ := config.LoadAdminSettings(); link.Host.InUse(settings.Daemon) { // "your policy" tells of bad settings
+		daemon = tryDaemon()
+		findings = append(findings, finding("the daemon", Failed, daemon, ""))
+	}
+	if yama != nil || daemon != nil {
 		return findings // each round would only say the same
 	}
 	for _, backend := range backends {
 		findings = append(findings, finding("allow, deny, approve and roll back on "+string(backend), Failed, round(backend), ""))
 	}
 	return findings
+}
+
+func tryDaemon() error {
+	welcome, err := link.Host.Hello()
+	if err != nil {
+		return err
+	}
+	return unless(welcome.Full == "", welcome.Full)
 }
 
 func tryGetfd() error {
