@@ -127,3 +127,22 @@ func TestManagedSettings(t *testing.T) {
 		})
 	}
 }
+
+// TestJobWithTheRealClient: nothing that the client does by itself may fail a job.
+func TestJobWithTheRealClient(t *testing.T) {
+	b := parallelBox(t)
+	claude, err := b.InstallClaude()
+	b.must(err)
+	b.setUp("mkdir ~/bin; ln -s " + claude + " ~/bin/claude")
+	b.Env = append(b.Env, "PATH=/usr/bin:/bin:"+b.path("bin"))
+	b.write("job.yaml", b.shipped("examples/job.yaml"))
+	b.write("proj/Makefile", "all:\n\t@echo built\n")
+	b.write("proj/job", "#!/bin/sh\nexec claude "+strings.Join(harness.ClaudeArgs, " ")+"\n")
+	b.flags = []string{"--ask", "deny", "--fail-on-refusal", "--policy", b.path("job.yaml")}
+	for line, status := range map[string]int{"make": 0, "make; mkdir .ci": 126} {
+		r := b.wait(b.start(b.Converse([]harness.ToolUse{harness.Bash(line)}, b.argv("./job")...)))
+		if transcript, err := b.Transcript(); err != nil || r.status != status || !strings.Contains(fmt.Sprint(transcript.Results), "built") {
+			t.Errorf("%s: %v; %+v; %v\n%s", line, err, transcript, r, b.outside("guard", "log", "--refused"))
+		}
+	}
+}

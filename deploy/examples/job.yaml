@@ -2,6 +2,9 @@
 # so it allows all that the job needs beyond the strict profile.
 profile: strict
 rules:
+  - id: the-agent
+    action: allow
+    match: {commands: claude}
   - id: build-tools
     action: allow
     match: {commands: [make, jq]}
