@@ -34,13 +34,13 @@ const copySize = 8 << 10
 var batches = sync.Pool{New: func() any { return new([link.BatchSize]byte) }}
 
 func (c *caller) deliver(ctx context.Context, b link.Batch) (r link.Receipt, err error) {
-	c.written.Store(b.Written)
-	c.stoppable.Store(b.Stoppable)
-	c.metrics.observe(b.Latencies)
 	held, err := c.holdCopy(b.Log)
 	if err != nil {
 		return r, err
 	}
+	c.written.Store(b.Written)
+	c.stoppable.Store(b.Stoppable)
+	c.metrics.observe(b.Latencies)
 	attached := c.server.Attached()
 	size := int(attached.N)
 	var data []byte

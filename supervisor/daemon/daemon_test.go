@@ -352,8 +352,13 @@ func TestStopIsForTheOwnerAndAdmins(t *testing.T) {
 			_, err := h.socket(by).Stop(id[:8])
 			stopped <- err
 		}()
-		if got := <-told; got != by {
-			t.Errorf("stopped by %s, want %s", got, by)
+		select {
+		case err := <-stopped:
+			t.Fatalf("the stop did not reach the session: %v", err)
+		case got := <-told:
+			if got != by {
+				t.Errorf("stopped by %s, want %s", got, by)
+			}
 		}
 		h.must(s.end())
 		h.must(<-stopped)
