@@ -40,11 +40,7 @@ state in ` + config.DaemonStateDir + `, and reads ` + config.AdminDir + `/config
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			stateDir, err := config.StateDir()
-			if err != nil {
-				return err
-			}
-			delivered, err := link.Host.Flush(cmd.Context(), stateDir)
+			delivered, err := logbook.Flush(cmd.Context())
 			if fmt.Println("logs delivered:", delivered); err != nil {
 				return exitError{exitNo, err}
 			}

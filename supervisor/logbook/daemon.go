@@ -1,13 +1,17 @@
 package logbook
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
 	"slices"
+	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"guard/audit"
 	"guard/supervisor/config"
@@ -60,6 +64,28 @@ func (l *Log) listenAll(stateDir string, settings *config.Settings) (stop func()
 		}
 		stopOwn()
 	}, nil
+}
+
+// Flush delivers what the user's sessions have left, and says how many logs that was.
+func Flush(ctx context.Context) (int, error) {
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return 0, err
+	}
+	dropInherited()
+	return link.Host.Flush(ctx, stateDir)
+}
+
+// dropInherited keeps a detached process from holding a pipe or a lock that
+// guard's caller is waiting on.
+func dropInherited() {
+	open, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			unix.Close(fd)
+		}
+	}
 }
 
 // detach runs this program in a process that outlives this one. If that fails,
