@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +13,9 @@ type mailbox struct {
 	nudge  func(tid int, done <-chan struct{})
 	work   chan func()
 	closed chan struct{}
+	// posting lets one caller nudge at a time. Nudges are queued, and a crowd's would
+	// use up the user's limit of pending signals.
+	posting sync.Mutex
 }
 
 func newMailbox(nudge func(int, <-chan struct{})) mailbox {
@@ -38,14 +42,24 @@ func (t *Tracer) Do(work func()) {
 		work()
 		return
 	}
-	taken, done := make(chan struct{}), make(chan struct{})
+	done := make(chan struct{})
+	if m.post(func() { work(); close(done) }) {
+		<-done
+	}
+}
+
+// post reports whether the work was taken.
+func (m *mailbox) post(work func()) bool {
+	m.posting.Lock()
+	defer m.posting.Unlock()
+	taken := make(chan struct{})
+	defer close(taken)
 	go m.nudge(m.tid, taken)
 	select {
-	case m.work <- func() { work(); close(done) }:
-		close(taken)
-		<-done
+	case m.work <- work:
+		return true
 	case <-m.closed:
-		close(taken)
+		return false
 	}
 }
 

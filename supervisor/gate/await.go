@@ -2,7 +2,10 @@ package gate
 
 import (
 	"context"
+	"math"
 	"runtime"
+	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -46,13 +49,22 @@ func (c *call) await(act func() reply) {
 // would make a call fail with EINTR that never does.
 var unhurried = raw.Set(unix.SIGCHLD) | raw.Set(unix.SIGWINCH) | raw.Set(unix.SIGURG) | raw.Set(unix.SIGPROF) | raw.Set(unix.SIGVTALRM) | raw.Set(unix.SIGCONT)
 
-// watch calls act once due says so, unless done comes first.
+// watched counts the callers that are being watched.
+var watched atomic.Int64
+
+// watch calls act once due says so, unless done comes first. Each look reads /proc,
+// so a crowd shares one look a millisecond, or guard would do nothing else.
 func watch(done <-chan struct{}, due func() bool, act func()) {
+	const manyThreads = 5000
+	if watched.Add(1) == manyThreads {
+		debug.SetMaxThreads(math.MaxInt32) // each may have one, and Go would crash at 10,000
+	}
+	defer watched.Add(-1)
 	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
 		select {
 		case <-done:
 			return
-		case <-time.After(pause):
+		case <-time.After(max(pause, time.Duration(watched.Load())*time.Millisecond)):
 		}
 		if due() {
 			act()

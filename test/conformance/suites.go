@@ -45,7 +45,7 @@ var suites = []suite{{
 }, {
 	name: "git", flags: observe,
 	parts:   gitScripts,
-	command: inWorkspace + `export TEST_OUTPUT_DIRECTORY=$PWD; cd ~/git/t && sh ./$0.sh`,
+	command: inWorkspace + `export TEST_OUTPUT_DIRECTORY=$PWD; cd ~/git/t && sh ./$0.sh --no-bin-wrappers`,
 	line:    `(?m)^(?P<result>ok|not ok) (?P<test>\d+)(?P<result> # skip)?`,
 	words:   map[string]result{"ok": pass, "ok # skip": skip},
 }, {

@@ -186,7 +186,9 @@ static void signals(void) {
 		usleep(1000);
 	total->ready = 1;
 	check(reap(workers[0]) == 0 && reap(workers[1]) == 0, "a worker's status");
-	check(total->signals == 2 * each, "the number of signals");
+	char tally[64];
+	sprintf(tally, "%ld of %d signals arrived", total->signals + 0, 2 * each);
+	check(total->signals == 2 * each, tally);
 }
 
 static const struct sockaddr_un server = {AF_UNIX, "socket"};

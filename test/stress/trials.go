@@ -82,7 +82,7 @@ func fillDisk(s *session) error {
 	defer filler.Close()
 	warm := s.usage()
 	for room := int64(256 << 10); room >= 0; room -= 32 << 10 {
-		if _, err := filler.Write(make([]byte, diskSize)); !errors.Is(err, unix.ENOSPC) {
+		if _, err := filler.Write(make([]byte, diskSize+1)); !errors.Is(err, unix.ENOSPC) {
 			return errors.Join(errors.New("the disk did not fill"), err)
 		}
 		info, err := filler.Stat()
