@@ -35,6 +35,19 @@ func TestDefaultFiles(t *testing.T) {
 		ask debug`)
 }
 
+func TestDefaultBrowser(t *testing.T) {
+	expect(t, compile(t, "default", ""), `
+		allow mkdir ~/.config/chromium-headless
+		allow write ~/.config/google-chrome-headless/scoped_dirA1/Default/Cookies
+		allow mkdir ~/.config/chromium
+		ask symlink ~/.config/chromium-headless/Default
+		deny/secrets read ~/.config/google-chrome-headless/Default/Cookies
+		deny/secrets read ~/.config/chromium/Default/Cookies by chromium
+		deny/secrets symlink ~/.config/chromium
+		quiet read ~/.pki/nssdb/key4.db by chromium
+		deny/secrets read ~/.pki/nssdb/key4.db`)
+}
+
 func TestDefaultSecrets(t *testing.T) {
 	expect(t, compile(t, "default", ""), `
 		deny/secrets read ~/.ssh/id_ed25519

@@ -17,6 +17,49 @@ rules:
     priority: 520
     action: allow
     match: {ops: write, kinds: file, trusted: true, commands: cargo new, paths: ["${WORKSPACE}/*/**/.git/config", "${TMP}/*/**/.git/config"]}
+  # Headless, a browser makes a profile for the run. It will not start without a
+  # place for crash reports either, but need not read any. These rules name no
+  # program, since launchers set LD_LIBRARY_PATH and so none would be trusted.
+  - id: browser-scratch
+    priority: 630
+    action: allow
+    match:
+      paths:
+        - ${XDG_CONFIG_HOME}/{chromium,google-chrome*}-headless/{.,scoped_dir*/**}
+        - ${XDG_CACHE_HOME}/{chromium,google-chrome*}-headless/{.,scoped_dir*/**}
+        - ${XDG_CONFIG_HOME}/{chromium,google-chrome*}/Crash Reports/settings.dat
+        - ${XDG_CACHE_HOME}/dconf/{.,user}
+        - ${XDG_RUNTIME_DIR}/dconf/{.,user}
+  - id: browser-directories
+    priority: 630
+    action: allow
+    match:
+      ops: [read, write]
+      kinds: directory
+      paths: "${XDG_CONFIG_HOME}/{chromium,google-chrome*}/{.,Crash Reports,Crash Reports/*}"
+  - id: browser-desktop
+    priority: 620
+    action: deny
+    quiet: true
+    reason: a browser does without the desktop's services and the user's certificates
+    match:
+      ops: [read, write, delete, connect]
+      commands: &browsers [chromium, chromium-browser, chrome, chrome_crashpad_handler, headless_shell, chrome-headless-shell]
+      paths:
+        - ${XDG_CONFIG_HOME}/{chromium,google-chrome*}/Crash Reports/**
+        - ${XDG_CACHE_HOME}/mesa_shader_cache*/**
+        - ${XDG_RUNTIME_DIR}/bus
+        - ${XDG_DATA_HOME}/pki/**
+        - ~/.pki/**
+        - /run/dbus/*
+        - /proc/1/oom_score_adj # its sandbox's first process takes that for its own
+        - /proc/[0-9]*/clear_refs
+  - id: browser-ipv6-probe
+    priority: 620
+    action: deny
+    quiet: true
+    reason: a browser only asks whether IPv6 has a route
+    match: {commands: *browsers, hosts: "2001:4860:4860::8888", ports: 443}
   - id: tool-caches
     priority: 100
     action: allow
