@@ -1,7 +1,28 @@
 version: "2"
 linters:
-  enable: [errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, wastedassign]
+  enable: [depguard, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, wastedassign]
   settings:
+    depguard:
+      # Imports point one way: cmd, then supervisor, then four packages that do not import each other.
+      rules:
+        audit:
+          files: ["${base-path}/audit/**"]
+          deny: [{pkg: guard/supervisor}, {pkg: guard/policy}, {pkg: guard/seccomp}, {pkg: guard/tracer}]
+        policy:
+          files: ["${base-path}/policy/**"]
+          deny: [{pkg: guard/supervisor}, {pkg: guard/audit}, {pkg: guard/seccomp}, {pkg: guard/tracer}]
+        transports:
+          files: ["${base-path}/seccomp/**", "${base-path}/tracer/**"]
+          deny: [{pkg: guard/}]
+        gate:
+          files: ["${base-path}/supervisor/*/**"]
+          deny: [{pkg: guard/tracer, desc: only the session knows the backends}]
+        cmd:
+          files: ["${base-path}/cmd/**"]
+          deny: [{pkg: guard/seccomp}, {pkg: guard/tracer}]
+        product:
+          files: ["!$test", "!${base-path}/test/**"]
+          deny: [{pkg: guard/test}]
     errcheck:
       # Nothing can be done about these.
       exclude-functions: [golang.org/x/sys/unix.Close, (*os.File).Close]

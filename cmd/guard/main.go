@@ -5,6 +5,8 @@ package main
 import (
 	"errors"
 	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
@@ -41,7 +43,15 @@ func (e exitError) Error() string {
 	return e.err.Error()
 }
 
+// postponeCollection puts off the first garbage collection, which would be a fifth
+// of a short run, until the heap has 16 MB.
+func postponeCollection() {
+	usual := debug.SetGCPercent(400)
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
+}
+
 func main() {
+	postponeCollection()
 	err := root.Execute()
 	if err == nil {
 		return

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/policy"
+	"guard/supervisor/config"
 	"guard/supervisor/network"
 	"guard/supervisor/resolve"
 )
@@ -151,6 +152,8 @@ func (c *call) routeUnix(s socket, to address) (address, error) {
 			err = unix.ECONNREFUSED
 		case file.Unnamed:
 			return nil, c.permit(networkAct(&a, unnamed))
+		case !a.Own && isControlSocket(&file):
+			a.Path = config.DaemonSocket
 		}
 	}
 	if err != nil {
@@ -159,6 +162,12 @@ func (c *call) routeUnix(s socket, to address) (address, error) {
 	judged := networkAct(&a, c.policy.Load().Decide(a))
 	judged.foldable = s.kind == unix.SOCK_DGRAM
 	return to, c.permit(judged)
+}
+
+// isControlSocket reports whether a file is the daemon's socket, under any name.
+func isControlSocket(f *resolve.File) bool {
+	control, err := resolve.StatAt(unix.AT_FDCWD, config.DaemonSocket)
+	return err == nil && control.ID == f.ID
 }
 
 // abandoned reports whether a socket's file has no socket behind it. Connecting a

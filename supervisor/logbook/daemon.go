@@ -5,17 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"runtime"
 	"slices"
-	"strconv"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"guard/audit"
 	"guard/supervisor/config"
 	"guard/supervisor/daemon/link"
+	"guard/supervisor/raw"
 )
 
 // FlushArgs are the arguments that make this program deliver what sessions have
@@ -72,41 +67,6 @@ func Flush(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	dropInherited()
+	raw.CloseInherited()
 	return link.Host.Flush(ctx, stateDir)
-}
-
-// dropInherited keeps a detached process from holding a pipe or a lock that
-// guard's caller is waiting on.
-func dropInherited() {
-	open, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range open {
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
-			unix.Close(fd)
-		}
-	}
-}
-
-// detach runs this program in a process that outlives this one. If that fails,
-// the next time makes up for it.
-func detach(stateDir string, args []string) {
-	if args == nil {
-		return
-	}
-	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: append([]string{os.Args[0]}, args...), Dir: "/",
-		Env: append(os.Environ(), "GUARD_STATE_DIR="+stateDir), SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	started := make(chan struct{})
-	go func() {
-		// The tracer waits for every child of its thread, so this one needs another.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := cmd.Start()
-		if close(started); err == nil {
-			_ = cmd.Wait()
-		}
-	}()
-	<-started
 }

@@ -1,11 +1,7 @@
 package logbook
 
 import (
-	"os"
-	"os/exec"
-	"runtime"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"guard/audit"
@@ -57,27 +53,13 @@ func (h *housekeeper) startIfDue() {
 	}
 }
 
-// start returns once the process has started. If that fails, the next time makes up for it.
 func (h *housekeeper) start() {
-	if TidyArgs == nil || h.running.Swap(true) {
+	if h.running.Swap(true) {
 		return
 	}
-	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: append([]string{os.Args[0]}, TidyArgs...), Dir: "/",
-		Env:         append(os.Environ(), "GUARD_STATE_DIR="+h.stateDir),
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	started := make(chan struct{})
+	ended := detach(h.stateDir, TidyArgs)
 	go func() {
-		defer h.running.Store(false)
-		// The tracer waits for every child of its thread, so this one needs another.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := cmd.Start()
-		if close(started); err == nil {
-			_ = syscall.Setpriority(syscall.PRIO_PGRP, cmd.Process.Pid, 19)
-			_ = cmd.Wait()
-		}
+		<-ended
+		h.running.Store(false)
 	}()
-	<-started
 }

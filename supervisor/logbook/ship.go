@@ -2,17 +2,14 @@ package logbook
 
 import (
 	"context"
-	"os"
 	"slices"
-	"strconv"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"guard/audit"
 	"guard/audit/ship"
 	"guard/supervisor/config"
 	"guard/supervisor/daemon/link"
+	"guard/supervisor/raw"
 )
 
 // ShipArgs are the arguments that make this program call [ShipInBackground].
@@ -71,15 +68,6 @@ func OwnDestinations() ([]config.Ship, error) {
 
 // ShipInBackground is the process that sessions start.
 func ShipInBackground(ctx context.Context, stateDir string) error {
-	const nice = 10
-	_ = unix.Setpriority(unix.PRIO_PGRP, os.Getpid(), nice) // all its threads, if it leads a group
-	// It must not keep open a pipe or a lock that guard's caller is waiting on.
-	open, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range open {
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
-			unix.Close(fd)
-		}
-	}
+	raw.CloseInherited()
 	return ship.Background(ctx, stateDir, OwnDestinations)
 }

@@ -36,7 +36,12 @@ static state inherited(void) { return (state){ignored, blocked, closed, slack, f
 */
 import "C"
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
 
 // State is what a program inherits and the Go runtime changes.
 type State struct {
@@ -55,5 +60,27 @@ func Inherited() State {
 		Files:      unix.Rlimit{Cur: uint64(s.soft), Max: uint64(s.hard)},
 		TimerSlack: uintptr(s.slack),
 		Closed:     [3]bool{s.closed&1 != 0, s.closed&2 != 0, s.closed&4 != 0},
+	}
+}
+
+// Heritable returns guard's descriptors that outlast an exec.
+func Heritable() (fds []int) {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			fds = append(fds, fd)
+		}
+	}
+	return fds
+}
+
+// CloseInherited closes those but the standard streams, so that guard holds no
+// pipe or lock on which its caller waits.
+func CloseInherited() {
+	for _, fd := range Heritable() {
+		if fd > unix.Stderr {
+			unix.Close(fd)
+		}
 	}
 }
