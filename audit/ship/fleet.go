@@ -75,11 +75,12 @@ func (f *Fleet) scope(name string) (clause, error) {
 		s := sessions(query)
 		s.backward, s.size = true, 2
 		for page, err := range f.pages(s) {
-			if err != nil {
+			switch {
+			case err != nil:
 				return nil, err
-			} else if i > 0 && len(page) > 1 {
+			case i > 0 && len(page) > 1:
 				return nil, fmt.Errorf("several sessions begin with %q, such as %s and %s; give more of the id", name, page[1].SessionID, page[0].SessionID)
-			} else if len(page) > 0 {
+			case len(page) > 0:
 				return is("session_key", page[0].Key), nil
 			}
 		}

@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -8,7 +9,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"guard/audit"
@@ -57,29 +60,54 @@ func (o *openSearch) prepare(ctx context.Context) error {
 	return err
 }
 
-// send only creates, so that no host can change what has been shipped.
+// laneSize is the most documents in one of the requests that go at once. A server
+// gives each request one thread for each shard, and an index has one shard by default.
+const laneSize = batchSize / 4
+
 func (o *openSearch) send(ctx context.Context, documents []*audit.Document, refuse refuser) error {
-	var key audit.SessionKey
-	var action []byte
-	return bulk(ctx, o, documents, refuse, func(out []byte, d *audit.Document) []byte {
-		if d.Key != key {
-			key, action = d.Key, fmt.Appendf(nil, `{"create":{"_index":"%s","_id":%s`, o.index+logIndex+d.Key.Start().Format("2006.01.02"), quoted(d.Key))
-			action = action[:len(action)-1] // the id goes on
-		}
-		out = fmt.Appendf(append(out, action...), ":%d", d.Seq)
-		if d.StandIn {
-			out = append(out, ":gap"...)
-		}
-		return o.encoder.Append(append(out, "\"}}\n"...), d, audit.Form{Longest: longestText})
-	})
+	if err := o.prepare(ctx); err != nil {
+		return err
+	}
+	var mu sync.Mutex // for the encoder, the documents' processes and refuse
+	encode := func(out []byte, d *audit.Document) []byte {
+		mu.Lock()
+		defer mu.Unlock()
+		return o.create(out, d)
+	}
+	refuseOne := func(d *audit.Document, why error) error {
+		mu.Lock()
+		defer mu.Unlock()
+		return refuse(d, why)
+	}
+	lanes := slices.Collect(slices.Chunk(documents, laneSize))
+	errs := make([]error, len(lanes))
+	var group sync.WaitGroup
+	for i, lane := range lanes {
+		group.Go(func() { errs[i] = bulk(ctx, o, lane, refuseOne, encode) })
+	}
+	group.Wait()
+	return cmp.Or(errs...)
+}
+
+// create never replaces, so that no host can change what has been shipped.
+func (o *openSearch) create(out []byte, d *audit.Document) []byte {
+	id := fmt.Sprint(d.Key, ":", d.Seq)
+	if d.StandIn {
+		id += ":gap"
+	}
+	out = fmt.Appendf(out, `{"create":{"_index":"%s","_id":%s}}`+"\n", o.index+logIndex+d.Key.Start().Format("2006.01.02"), quoted(id))
+	return o.encoder.Append(out, d, audit.Form{Longest: longestText})
 }
 
 // list uses a version, so that a host's late request cannot undo a newer one.
 func (o *openSearch) list(ctx context.Context, digests []*audit.Digest) error {
+	if err := o.prepare(ctx); err != nil {
+		return err
+	}
 	within := func(longest int) func([]byte, *audit.Digest) []byte {
 		return func(out []byte, d *audit.Digest) []byte {
 			out = fmt.Appendf(out, `{"index":{"_index":"%s","_id":%s,"version":%d,"version_type":"external_gte"}}`+"\n",
-				o.index+sessionIndex+d.Key.Start().Format("2006.01"), quoted(d.Key), d.Seq)
+				o.index+sessionIndex+d.Key.Start().Format("2006.01"), quoted(string(d.Key)), d.Seq)
 			return o.encoder.AppendDigest(out, d, audit.Form{Longest: longest})
 		}
 	}
@@ -88,8 +116,8 @@ func (o *openSearch) list(ctx context.Context, digests []*audit.Digest) error {
 	}, within(longestText))
 }
 
-func quoted(key audit.SessionKey) []byte {
-	text, _ := json.Marshal(key) // any string will do
+func quoted(id string) []byte {
+	text, _ := json.Marshal(id) // any string will do
 	return text
 }
 
@@ -116,9 +144,6 @@ func (o *outcome) blamesItem() bool {
 // bulk sends again only the items that a busy server has put off, for as long
 // as it takes some each time.
 func bulk[T any](ctx context.Context, o *openSearch, items []T, refuse func(T, error) error, encode func([]byte, T) []byte) error {
-	if err := o.prepare(ctx); err != nil {
-		return err
-	}
 	for len(items) > 0 {
 		var again []T
 		var why error

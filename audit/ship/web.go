@@ -25,10 +25,7 @@ const (
 )
 
 // web is what the HTTP destinations share.
-type web struct {
-	client *wire.Client
-	packer *gzip.Writer
-}
+type web struct{ client *wire.Client }
 
 // answerError is an unwanted status, with the start of what the server said.
 type answerError struct {
@@ -59,7 +56,7 @@ func (w *web) do(ctx context.Context, r wire.Request, contentType string) ([]byt
 	defer cancel()
 	r.Header = http.Header{"Content-Type": {contentType}}
 	if len(r.Body) > 4096 {
-		r.Body = w.pack(r.Body)
+		r.Body = pack(r.Body)
 		r.Header.Set("Content-Encoding", "gzip")
 	}
 	response, err := w.client.Do(ctx, r)
@@ -76,14 +73,11 @@ func (w *web) do(ctx context.Context, r wire.Request, contentType string) ([]byt
 	return body, nil
 }
 
-func (w *web) pack(data []byte) []byte {
+func pack(data []byte) []byte {
 	var packed bytes.Buffer
-	if w.packer == nil {
-		w.packer, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
-	}
-	w.packer.Reset(&packed)
-	_, _ = w.packer.Write(data) // to memory
-	_ = w.packer.Close()
+	packer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid
+	_, _ = packer.Write(data)                                 // to memory
+	_ = packer.Close()
 	return packed.Bytes()
 }
 

@@ -96,7 +96,7 @@ func (h *HTTP) Client() (*Client, error) {
 		return nil, err
 	}
 	c.http.CheckRedirect = follow
-	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Minute}
+	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 4}
 	return c, nil
 }
 

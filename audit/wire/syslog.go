@@ -74,9 +74,12 @@ type SyslogWriter struct {
 	tls              TLS
 
 	conn net.Conn
-	// ended is closed once the server has closed a stream. It first gets the error, if any.
-	ended chan error
+	// ended hears once the server has closed a stream.
+	ended chan ending
 }
+
+// ending has an error unless the stream was closed in good order.
+type ending struct{ err error }
 
 // Writer returns a writer that connects when it needs to.
 func (s *Syslog) Writer() (*SyslogWriter, error) {
@@ -168,11 +171,11 @@ func (w *SyslogWriter) connect(ctx context.Context) error {
 		return err
 	}
 	if w.conn = conn; w.streams() {
-		ended := make(chan error, 1)
+		ended := make(chan ending, 1)
 		w.ended = ended
 		go func() {
 			_, err := io.Copy(io.Discard, conn)
-			ended <- err
+			ended <- ending{err}
 			close(ended)
 		}()
 	}
@@ -231,5 +234,5 @@ func (w *SyslogWriter) finish(ctx context.Context) error {
 	if err := stream.CloseWrite(); err != nil {
 		return err
 	}
-	return <-w.ended
+	return (<-w.ended).err
 }
