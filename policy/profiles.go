@@ -31,6 +31,10 @@ var profiles = map[string][]fragment{
 		{name: "claude", refuse: true}, {name: "protected", refuse: true}, {name: "repository", refuse: true},
 		{name: "remote"}, {name: "network"}, {name: "strict"},
 	},
+	"build": {
+		{name: "claude"}, {name: "protected"}, {name: "repository"}, {name: "remote"}, {name: "network"},
+		{name: "default"}, {name: "build"},
+	},
 	"observe": {{name: "observe"}},
 }
 

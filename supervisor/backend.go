@@ -49,9 +49,11 @@ type plan struct {
 	channel int
 	shield  []seccomp.Rule
 	notes   []string
+	// confinement puts the first process under Landlock, if the profile asks for that.
+	confinement []raw.Call
 }
 
-func (p *plan) choose(wanted Backend) (err error) {
+func (p *plan) choose(wanted Backend) error {
 	if err := CheckYama(); err != nil {
 		return err
 	}
@@ -65,7 +67,6 @@ func (p *plan) choose(wanted Backend) (err error) {
 		p.notes = append(p.notes, fmt.Sprintf("%v; using the slower ptrace backend", missing))
 		wanted = Ptrace
 	}
-	rules := gate.Rules()
 	p.backend, p.transport, p.mode = Seccomp, seccomp.Notify, tracer.NoCalls
 	if wanted == Ptrace {
 		p.backend, p.transport, p.mode = Ptrace, seccomp.Trace, tracer.FilteredCalls
@@ -75,8 +76,11 @@ func (p *plan) choose(wanted Backend) (err error) {
 		// High enough to be out of the way, low enough to keep forks cheap.
 		p.channel = int(min(raw.Inherited().Files.Cur, 1024)) - 3
 		p.shield = channelRules(p.channel)
-		rules = append(rules, p.shield...)
 	}
-	p.filter, err = seccomp.Compile(rules, p.transport)
+	return p.compile(gate.TrapReads)
+}
+
+func (p *plan) compile(reads gate.Reads) (err error) {
+	p.filter, err = seccomp.Compile(append(gate.Rules(reads), p.shield...), p.transport)
 	return err
 }

@@ -64,6 +64,7 @@ func fork(start forker, path string, argv []string, id string, p *plan) (*launch
 	}
 	inherited := raw.Inherited()
 	calls = append(append(calls, restore(inherited)...), prctl(unix.PR_SET_NO_NEW_PRIVS, 1))
+	calls = append(calls, p.confinement...)
 
 	l.load = len(calls)
 	filter := unix.SockFprog{Len: uint16(len(p.filter)), Filter: &p.filter[0]}

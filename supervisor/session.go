@@ -110,6 +110,9 @@ func Run(options Options) (Result, error) {
 		result.Status = launchStatus(err)
 		return result, fmt.Errorf("%s: %w", audit.Printable(options.Argv[0]), err)
 	}
+	if err := s.confine(path); err != nil {
+		return result, err
+	}
 	for _, note := range append(s.plan.notes, s.config.Notes...) {
 		options.Say(note)
 	}
@@ -211,10 +214,13 @@ func (s *session) reload(next *policy.Policy, err error) {
 	record := audit.Record{Event: audit.Policy}
 	if err != nil {
 		record.Reason = "the last good policy stays in force: " + err.Error()
-		s.gate.Tell(record.Reason)
 	} else {
+		record.Reason = s.unconfined(next)
 		record.PolicyVersion, record.PolicySHA256 = next.Version(), next.SHA256()
 		defer s.gate.SetPolicy(next)
+	}
+	if record.Reason != "" {
+		s.gate.Tell(record.Reason)
 	}
 	_ = s.log.Append(&record, audit.Written) // if this fails, so does all that the policy would allow
 }

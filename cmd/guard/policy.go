@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -41,6 +42,7 @@ func loadPolicy(options config.Options) (*config.Config, error) {
 	for _, note := range c.Notes {
 		say(note)
 	}
+	sayMisfits(c.Policy)
 	return c, nil
 }
 
@@ -69,7 +71,7 @@ func policyShow() *cobra.Command {
 			return err
 		}
 		if !*asJSON {
-			return c.Policy.Show(os.Stdout)
+			return errors.Join(c.Policy.Show(os.Stdout), showAllowlist(c.Policy))
 		}
 		out := newPage()
 		for _, rule := range c.Policy.Rules() {
@@ -99,6 +101,8 @@ func policyLint() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		_, misfits := allowlist(c.Policy)
+		findings = append(findings, misfits...)
 		out := newPage()
 		for _, f := range findings {
 			if *asJSON {

@@ -113,7 +113,7 @@ type Gate struct {
 
 // New returns the gate for a tree whose first process is pid, a child of guard.
 func New(config Config, pid int) *Gate {
-	g := &Gate{config: config, table: index(), identifier: program.NewIdentifier()}
+	g := &Gate{config: config, table: index(Reads(config.Policy.Confines())), identifier: program.NewIdentifier()}
 	g.policy.Store(config.Policy)
 	g.names.umask = unix.Umask(0)
 	unix.Umask(g.names.umask)

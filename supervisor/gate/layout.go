@@ -21,7 +21,18 @@ type entry struct {
 	handle handler
 	// privileged: the call can change nothing unless guard has privileges.
 	privileged bool
+	// flags is the argument that holds an open's flags, or zero.
+	flags int
 }
+
+// Reads says who decides an open that only reads.
+type Reads bool
+
+// The choices.
+const (
+	TrapReads Reads = false // the gate
+	PassReads Reads = true  // Landlock
+)
 
 // layout gives a handler its arguments, so that one serves each family of calls.
 // With none, they are as the caller passed them.
@@ -74,6 +85,22 @@ func (e entry) when(conditions ...seccomp.Condition) entry {
 	return e
 }
 
+// opening makes e an open whose flags the filter can see. O_PATH gives no access,
+// and what is done through it is gated.
+func (e entry) opening(flags int) entry {
+	e.flags = flags
+	return e.when(seccomp.Lacks(flags, unix.O_PATH))
+}
+
+// changing splits an open into a row for each flag by which it can change a file.
+// O_TMPFILE needs one of them too.
+func (e entry) changing() (rows []*entry) {
+	for _, flag := range []uint64{unix.O_WRONLY, unix.O_RDWR, unix.O_CREAT, unix.O_TRUNC} {
+		rows = append(rows, new(e.when(seccomp.Masked(e.flags, unix.O_PATH|flag, flag))))
+	}
+	return rows
+}
+
 func (e entry) ifPrivileged() entry {
 	e.privileged = true
 	return e
@@ -107,8 +134,8 @@ func shut(verdict policy.Verdict, errno unix.Errno) handler {
 // table finds a call's entry by its number.
 type table [seccomp.Newest + 1][]*entry
 
-func index() (t table) {
-	for _, e := range needed() {
+func index(reads Reads) (t table) {
+	for _, e := range needed(reads) {
 		if e.handle != nil {
 			t[e.rule.Nr] = append(t[e.rule.Nr], e)
 		}
@@ -127,19 +154,22 @@ func (t *table) find(s *Syscall) *entry {
 	return nil
 }
 
-func needed() (list []*entry) {
+func needed(reads Reads) (list []*entry) {
 	all := entries()
 	for i := range all {
-		if !all[i].privileged || resolve.Privileged() {
-			list = append(list, &all[i])
+		switch e := &all[i]; {
+		case e.flags != 0 && reads == PassReads:
+			list = append(list, e.changing()...)
+		case !e.privileged || resolve.Privileged():
+			list = append(list, e)
 		}
 	}
 	return list
 }
 
 // Rules returns what the filter must trap or fail.
-func Rules() (rules []seccomp.Rule) {
-	for _, e := range needed() {
+func Rules(reads Reads) (rules []seccomp.Rule) {
+	for _, e := range needed(reads) {
 		rules = append(rules, e.rule)
 	}
 	return rules

@@ -57,8 +57,7 @@ var entries = sync.OnceValue(func() []entry {
 		row(opExec, "execve", unix.SYS_EXECVE, execveat, cwd, a0, a1, a2, zero),
 		row(opExec, "execveat", unix.SYS_EXECVEAT, execveat),
 
-		// O_PATH gives no access, and what is done through it is gated.
-		row(opOpen, "openat", unix.SYS_OPENAT, openat).when(lacks(2, unix.O_PATH)),
+		row(opOpen, "openat", unix.SYS_OPENAT, openat).opening(2),
 		row(opOpen, "openat2", unix.SYS_OPENAT2, openat2),
 		row(opOpen, "linkat", unix.SYS_LINKAT, linkat),
 		row(opRename, "renameat", unix.SYS_RENAMEAT, renameat2, a0, a1, a2, a3, zero),

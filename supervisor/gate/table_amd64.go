@@ -1,15 +1,11 @@
 package gate
 
-import (
-	"golang.org/x/sys/unix"
-
-	"guard/seccomp"
-)
+import "golang.org/x/sys/unix"
 
 // legacyEntries are the calls that newer architectures have only as *at calls.
 func legacyEntries() []entry {
 	return []entry{
-		row(opOpen, "open", unix.SYS_OPEN, openat, cwd, a0, a1, a2).when(seccomp.Lacks(1, unix.O_PATH)),
+		row(opOpen, "open", unix.SYS_OPEN, openat, cwd, a0, a1, a2).opening(1),
 		row(opWrite, "creat", unix.SYS_CREAT, openat, cwd, a0, constant(unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC), a1),
 		row(opOpen, "link", unix.SYS_LINK, linkat, cwd, a0, cwd, a1, zero),
 		row(opRename, "rename", unix.SYS_RENAME, renameat2, cwd, a0, cwd, a1, zero),

@@ -19,7 +19,12 @@ import (
 
 // TestFilterMatchesTable runs the compiled BPF against the plain rules.
 func TestFilterMatchesTable(t *testing.T) {
-	rules := Rules()
+	t.Run("reads trapped", func(t *testing.T) { testFilter(t, TrapReads) })
+	t.Run("reads passed", func(t *testing.T) { testFilter(t, PassReads) })
+}
+
+func testFilter(t *testing.T, reads Reads) {
+	rules := Rules(reads)
 	program, err := seccomp.Compile(rules, seccomp.Notify)
 	if err != nil {
 		t.Fatal(err)
@@ -55,6 +60,18 @@ func TestFilterMatchesTable(t *testing.T) {
 					t.Errorf("%+v passes: %v", s, passes)
 				}
 			}
+		}
+	}
+
+	for mix := range 1 << 7 {
+		var o opening
+		for i, flag := range []int{unix.O_WRONLY, unix.O_RDWR, unix.O_CREAT, unix.O_TRUNC, unix.O_PATH, unix.O_DIRECTORY, unix.O_APPEND} {
+			o.flags |= flag * (mix >> i & 1)
+		}
+		s := Syscall{Nr: unix.SYS_OPENAT, Args: [6]uint64{2: uint64(o.flags)}}
+		want := o.has(unix.O_PATH) || reads == PassReads && !o.writes() && !o.has(unix.O_CREAT)
+		if passes := run(native, &s) == unix.SECCOMP_RET_ALLOW; passes != want {
+			t.Errorf("an open with flags %#o passes: %v", o.flags, passes)
 		}
 	}
 

@@ -19,7 +19,7 @@ const straced harness.Mode = "strace"
 // is spared those that guard stops only now and then, such as ioctl.
 func strace(argv []string) []string {
 	var calls []string
-	for _, rule := range gate.Rules() {
+	for _, rule := range gate.Rules(gate.TrapReads) {
 		if rule.Errno == 0 && (rule.When == nil || rule.Nr == unix.SYS_OPENAT) {
 			calls = append(calls, "?"+strconv.Itoa(rule.Nr)) // an older strace may not know it
 		}
