@@ -82,6 +82,9 @@ func format(d time.Duration) string {
 	if d < time.Millisecond {
 		return fmt.Sprintf("%.3g µs", float64(d)/float64(time.Microsecond))
 	}
+	if d >= 10*time.Second {
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	}
 	return fmt.Sprintf("%.4g ms", float64(d.Round(10*time.Microsecond))/float64(time.Millisecond))
 }
 

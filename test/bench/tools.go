@@ -33,9 +33,11 @@ func afresh(h *harness.Home, made []string, argv ...string) timer {
 
 func script(h *harness.Home, line string) { timed(h, harness.Bare, "sh", "-ec", line) }
 
-func searching(h *harness.Home) timer {
-	populate(h, "proj", searchedFiles)
-	return command(h, "/usr/bin/rg", "--count", "f9999", ".")
+func searching(files int) func(*harness.Home) timer {
+	return func(h *harness.Home) timer {
+		populate(h, "proj", files)
+		return command(h, "/usr/bin/rg", "--count", "f9999", ".")
+	}
 }
 
 // goProgram takes in some sixty packages of the standard library.

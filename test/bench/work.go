@@ -23,7 +23,10 @@ var rows = []work{
 	{"spawn and wait", "1.4x", 3, spawns, func(h *harness.Home) timer { return command(h, spawning(h, spawns)...) }},
 	{"make -j2", "1.25x", 7, 1, building},
 	{"go build, cold", "1.25x", 3, 1, buildingGo},
-	{"rg", "3x", 9, 1, searching},
+	{"rg", "3x", 9, 1, searching(searchedFiles)},
+	{"make -j2, profile build", "1.1x", 7, 1, confined(building)},
+	{"rg, profile build", "1.1x", 9, 1, confined(searching(searchedFiles))},
+	{"rg over 100,000 files, profile build", "1.1x", 3, 1, confined(searching(10 * searchedFiles))},
 	{"git status", aThird, 21, 1, gitStatus},
 	{"git checkout", aThird, 5, 1, gitCheckout},
 	{"tar x", aThird, 5, 1, unpacking},
@@ -39,6 +42,14 @@ var rows = []work{
 
 func command(h *harness.Home, argv ...string) timer {
 	return func(mode harness.Mode) time.Duration { return timed(h, mode, argv...) }
+}
+
+// confined has work run under the profile build.
+func confined(prepare func(*harness.Home) timer) func(*harness.Home) timer {
+	return func(h *harness.Home) timer {
+		check(h.Write(".config/guard/policy.yaml", "profile: build\n", 0o644))
+		return prepare(h)
+	}
 }
 
 // opening takes a thousand files in turn, so that the log folds none of the opens.
