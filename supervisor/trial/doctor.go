@@ -17,6 +17,7 @@ import (
 	"guard/supervisor/config"
 	"guard/supervisor/daemon/link"
 	"guard/supervisor/gate"
+	"guard/supervisor/landlock"
 	"guard/supervisor/resolve"
 )
 
@@ -59,7 +60,6 @@ func Doctor() []Finding {
 	}
 	features := seccomp.Probe()
 	_, paths := resolve.Open()
-	_, policy := config.Load(config.Options{})
 	yama := supervisor.CheckYama()
 	findings := []Finding{
 		finding("Yama", Failed, yama, ""),
@@ -76,7 +76,8 @@ func Doctor() []Finding {
 	findings = append(findings,
 		finding("/proc and openat2", Failed, paths, ""),
 		finding("pidfd_getfd", Limited, tryGetfd(), "bind takes longer; in Docker, --cap-add SYS_PTRACE allows it"),
-		finding("your policy", Failed, policy, ""),
+		finding("Landlock", Limited, landlock.Probe(), ""),
+		finding("your policy", Failed, tryPolicy(), ""),
 		finding("your state directory", Failed, tryStateDir(), "set GUARD_STATE_DIR to a directory that you can write"))
 	var daemon error
 	if settings, _ := config.LoadAdminSettings(); link.Host.InUse(settings.Daemon) { // "your policy" tells of bad settings
@@ -98,6 +99,15 @@ func tryDaemon() error {
 		return err
 	}
 	return unless(welcome.Full == "", welcome.Full)
+}
+
+func tryPolicy() error {
+	c, err := config.Load(config.Options{})
+	if err != nil || !c.Policy.Confines() {
+		return err
+	}
+	_, err = c.Policy.Allowlist(landlock.Disk())
+	return errors.Join(err, landlock.Probe())
 }
 
 func tryGetfd() error {
