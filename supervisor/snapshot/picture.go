@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -58,10 +59,12 @@ func (o *object) real() bool  { return o != nil && len(o.names) > 0 }
 
 // path returns the slot's present path. Precondition: its directory exists.
 func (s *slot) path() string {
-	if s.dir == nil {
-		return "/"
+	var names []string
+	for ; s.dir != nil; s = s.dir.names[0] {
+		names = append(names, s.name)
 	}
-	return path.Join(s.dir.path(), s.name)
+	slices.Reverse(names)
+	return "/" + strings.Join(names, "/")
 }
 
 func (o *object) path() string { return o.names[0].path() }

@@ -80,18 +80,21 @@ func (r *restorer) entry(s *slot, rights uint32) (File, error) {
 }
 
 func (r *restorer) pin(dir *object, rights uint32) (File, error) {
-	fd, pinned := r.pins[dir]
-	if !pinned {
-		entry, err := r.entry(dir.names[0], 0)
-		if err == nil {
-			fd, err = unix.Openat(entry.FD, entry.Name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	f := File{Path: dir.path()}
+	var pinned bool
+	if f.FD, pinned = r.pins[dir]; !pinned {
+		var err error
+		if f, err = pinDir(f.Path); err == unix.EACCES { // one above it must be opened up first
+			if f, err = r.entry(dir.names[0], 0); err == nil {
+				f.FD, err = unix.Openat(f.FD, f.Name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+				f.Name = ""
+			}
 		}
 		if err != nil {
 			return File{}, err
 		}
-		r.pins[dir] = fd
+		r.pins[dir] = f.FD
 	}
-	f := File{FD: fd, Path: dir.path()}
 	return f, r.widen(f, dir, rights)
 }
 
