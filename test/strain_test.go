@@ -42,6 +42,15 @@ func TestTreesDeeperThanPathMax(t *testing.T) {
 	})
 }
 
+func TestPathsPastTheLimit(t *testing.T) {
+	each(t, []harness.Mode{bare, harness.Seccomp}, func(b *box) {
+		r := b.run("python3", "-c", "import os\nfor _ in range(260): os.mkdir('x' * 255); os.chdir('x' * 255)")
+		if b.gated(r, r.status == 0, "guard-error"); b.mode != bare && !strings.Contains(r.stderr, "longer than 65,535 bytes") {
+			b.Error(r)
+		}
+	})
+}
+
 func TestOperandsInADeepDirectory(t *testing.T) {
 	each(t, allModes, func(b *box) {
 		b.policy(`{id: inside, action: deny, match: {commands: stat, paths_not: "${WORKSPACE}/**"}}`)
