@@ -44,9 +44,9 @@ func (e exitError) Error() string {
 }
 
 // postponeCollection puts off the first garbage collection, which would be a fifth
-// of a short run, until the heap has 16 MB.
+// of a short run, until the heap has 8 MB.
 func postponeCollection() {
-	usual := debug.SetGCPercent(400)
+	usual := debug.SetGCPercent(200)
 	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
