@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [servers]
 linters:
   enable: [depguard, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, wastedassign]
   settings:
