@@ -3,7 +3,6 @@ package test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -147,11 +146,8 @@ func TestBuildRefusesWhatItCannotEnforce(t *testing.T) {
 
 func TestBuildNeedsLandlock(t *testing.T) {
 	b := newBox(t, harness.Seccomp)
-	if _, err := exec.LookPath("strace"); err != nil {
-		t.Skip(err)
-	}
 	b.flags = []string{"--profile", "build"}
-	without := []string{"strace", "-fo", os.DevNull, "-e", fmt.Sprintf("inject=%d:error=ENOSYS", unix.SYS_LANDLOCK_CREATE_RULESET)}
+	without := []string{"outer", num(unix.SYS_LANDLOCK_CREATE_RULESET)}
 	r := b.wait(b.start(b.Command(append(without, b.argv("touch", "ran")...)...)))
 	if r.status != 125 || b.exists("proj/ran") || !strings.Contains(r.stderr, "needs Landlock") {
 		b.Error(r)
