@@ -63,6 +63,30 @@ func TestKilledInMidCall(t *testing.T) {
 	each(t, backends, func(b *box) { b.strain("kills") })
 }
 
+// A stop that guard sends anew could come after the SIGCONT that was to end it.
+func TestStopAndContinueKeepTheirOrder(t *testing.T) {
+	each(t, []harness.Mode{bare, harness.Ptrace}, func(b *box) {
+		const sender = `
+import os, random, select, signal, subprocess, sys, time
+p = subprocess.Popen(sys.argv[1:], stdin=-1, stdout=-1, bufsize=0)
+group = int(p.stdout.readline())
+random.seed(1)
+for _ in range(120):
+    p.stdin.write(b"\n")
+    for _ in range(random.randrange(20)):
+        os.killpg(group, signal.SIGSTOP)
+        time.sleep(random.random() / 1e4)
+        os.killpg(group, signal.SIGCONT)
+        time.sleep(random.random() / 1e4)
+    if not select.select([p.stdout], [], [], 60)[0]:
+        p.kill()
+        sys.exit("it stays stopped")
+    p.stdout.readline()
+p.communicate()`
+		b.outside(append([]string{"python3", "-c", sender}, b.argv("setsid", "-fw", "sh", "-c", "echo $$; while read _; do /bin/echo; done")...)...)
+	})
+}
+
 func TestProbesMissTheChannel(t *testing.T) {
 	each(t, allModes, func(b *box) {
 		b.clean(b.run("python3", "-c", "import os; print([fd for fd in (1, *range(1000, 1024)) if os.path.exists(fd)])"), "[1]\n")

@@ -20,7 +20,8 @@ func (t *Tracer) redirect(tid int, receiver *task, sig unix.Signal) bool {
 		_ = transfer(unix.PTRACE_SETSIGINFO, tid, 0, &info)
 		return false
 	}
-	if slices.Contains(ownSignals, sig) {
+	// A stop and a continue that were sent anew could change places.
+	if sig == unix.SIGSTOP || sig == unix.SIGCONT || slices.Contains(ownSignals, sig) {
 		return false
 	}
 	pid := t.observer.Waiter(tid, sig)

@@ -31,9 +31,9 @@ type Stop struct {
 	suspended bool // by job control
 	gone      bool
 
-	saved   *registers    // as the program left them, once guard has changed them
-	mask    *uint64       // likewise, its blocked signals
-	signals []unix.Signal // unblockable ones that came during injected calls
+	saved   *registers  // as the program left them, once guard has changed them
+	mask    *uint64     // likewise, its blocked signals
+	pending unix.Signal // a SIGSTOP that came during an injected call, for its next step
 }
 
 // Continue lets the thread go on as if it had not been stopped.
@@ -121,9 +121,6 @@ func (s *Stop) release() {
 	if s.mask != nil {
 		swapMask(s.TID, *s.mask)
 	}
-	for _, sig := range s.signals {
-		_ = unix.Kill(s.TID, sig)
-	}
 	if s.suspended {
 		_ = ptrace(unix.PTRACE_INTERRUPT, s.TID, 0) // reports the group's stop anew
 	}
@@ -186,9 +183,10 @@ func (s *Stop) Inject(nr int, args ...uint64) (int, error) {
 // step runs the thread to its next stop, and reports whether that is the entry
 // or exit of a call.
 func (s *Stop) step() (bool, error) {
-	if err := ptrace(unix.PTRACE_SYSCALL, s.TID, 0); err != nil {
+	if err := ptrace(unix.PTRACE_SYSCALL, s.TID, uintptr(s.pending)); err != nil {
 		return false, err
 	}
+	s.pending = 0
 	for {
 		// Not a wait for this thread alone: if it leads a group that is killed,
 		// it is reported only after the others have been reaped.
@@ -211,7 +209,7 @@ func (s *Stop) step() (bool, error) {
 		case e.kind() == unix.PTRACE_EVENT_STOP:
 			s.suspended = s.suspended || sig != unix.SIGTRAP
 		case e.kind() == 0 && sig == unix.SIGSTOP:
-			s.signals = append(s.signals, sig)
+			s.pending = sig // sent anew later, it could overtake its SIGCONT
 		case e.kind() == 0:
 			// A fault: the program has pulled its own code or stack away.
 			_ = unix.Kill(s.TID, unix.SIGKILL)
