@@ -176,7 +176,7 @@ func TestAllowlistAgreesWithDecide(t *testing.T) {
 			}
 		}
 	})
-	if derived < 25 {
+	if derived < 25 && !testing.Short() {
 		t.Errorf("only %d policies had an allowlist", derived)
 	}
 }

@@ -357,7 +357,7 @@ func TestMCPReachesNoSecret(t *testing.T) {
 func TestMCPExecIsBounded(t *testing.T) {
 	each(t, mcpModes, func(b *box) {
 		c := b.mcp("modern", false)
-		r := c.refused("ops_exec", arguments{"command": "cat; echo '{}' >&3; seq 200000; printf 'a\\033[2Jb' >&2; exit 7"}, "bytes cut")
+		r := c.refused("ops_exec", arguments{"command": "cat; echo '{}' 2>/dev/null >&3; seq 200000; printf 'a\\033[2Jb' >&2; exit 7"}, "bytes cut")
 		if !r.Ran || r.ExitCode != 7 || len(r.Text) > 32<<10 || !strings.HasPrefix(r.Stdout, "1\n2\n") || !strings.HasSuffix(r.Stdout, "\n200000\n") || r.Stderr != "a\uFFFD[2Jb" {
 			b.Error(r)
 		}

@@ -88,8 +88,10 @@ func TestDisplayIsRestored(t *testing.T) {
 		"inline":              {`seq 50; printf 'ready\n` + odd + `'; read -s`, "ready", "Enter"},
 		"alternate":           {`printf '\e[?1049h\e[32mready` + odd + `lqk'; stty -echo; read -s`, "ready", "Enter"},
 		"unfinished sequence": {`printf 'ready\e]0;half a title'; read -s`, "ready", "Enter"},
-		"too much to replay": {`draw() { printf '\e[H\e[2Jready %s' "$(stty size)"; }; trap draw WINCH; stty -echo; printf '\e[?1049h\e[H'
-			yes $'\e[5;5Hbusy' | head -n 150000; printf '\e[5;5H    \e[Hready 30 100'; until read -s -t 0.05; do :; done`, "ready", "Enter"},
+		"too much to replay": {`stty -echo; printf '\e[?1049h\e[H'; yes $'\e[5;5Hbusy' | head -n 150000; python3 -c 'import os, select, signal
+draw = lambda *_: os.write(1, b"\33[H\33[2Jready %d %d" % tuple(os.get_terminal_size()))
+signal.signal(signal.SIGWINCH, draw); draw()
+while not select.select([0], [], [], .05)[0]: pass'`, "ready", "Enter"},
 		"less": {`seq 500 | sed 's/$/ ready/' | less`, "29 ready", "q"},
 		"vi":   {`echo ready >notes; vi -u NONE -i NONE -n -c 'set number' notes`, "1 ready", ":q\r"},
 	}

@@ -23,6 +23,7 @@ var (
 	ownTerminal = policy.Verdict{Rule: "own-terminal"}
 	ownTree     = policy.Verdict{Rule: "own-tree"}
 	jobControl  = policy.Verdict{Rule: "job-control"}
+	stillClosed = policy.Verdict{Rule: "still-closed"}
 	guardSelf   = denial("guard-self", "guard's own process is out of the tree's reach")
 	unnamed     = denial("no-path", "no path leads to this file here, so no rule can judge it")
 )

@@ -57,7 +57,7 @@ func (r *Replay) Action(e *audit.Entry) (policy.Action, bool) {
 // gateRules name the verdicts that the gate gives under every policy.
 var gateRules = []string{
 	"already-open", "own-terminal", "own-tree", "job-control", "no-path", "audit-log", "guard-error", "no-new-privs",
-	"execute-only", "chain-limit", "closed-door", "debug-limits", "name-server", "no-snapshot", "outside-tree",
+	"execute-only", "chain-limit", "closed-door", "debug-limits", "name-server", "still-closed", "no-snapshot", "outside-tree",
 }
 
 func (r *Replay) program(recorded *audit.Process) *policy.Program {
