@@ -108,7 +108,7 @@ func (h host) covers(other host) bool {
 	case h.name == "" || other.name == "":
 		return h.name == other.name && h.prefix.Bits() <= other.prefix.Bits() && h.prefix.Contains(other.prefix.Addr())
 	}
-	return h.name != "*."+other.name && h.labels().covers(other.labels())
+	return len(h.labels()) <= len(other.labels()) && h.labels().covers(other.labels())
 }
 
 // A portRange includes both its ends.
