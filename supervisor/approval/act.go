@@ -40,7 +40,7 @@ func ForAct(rules *policy.Policy, a *policy.Action, v policy.Verdict, target, du
 	switch {
 	case a.Op == policy.Connect, a.Op == policy.Listen, a.Op == policy.Debug:
 	case a.Op == policy.Signal:
-		r.Act.Target, r.Like = audit.Text(target), like(during, "")
+		r.Target, r.Like = audit.Text(target), like(during, "")
 	case a.Change != nil:
 		r.ContentSHA256 = digest(a.Change.New)
 	default:
@@ -122,7 +122,7 @@ func ForRollback(v policy.Verdict, by *policy.Program, snapshots string, paths [
 		list.WriteString(" " + audit.Printable(path) + "\n")
 	}
 	r := newRequest(audit.Rollback, v, by)
-	r.Rule, r.Act.Target, r.ContentSHA256, r.Diff = v.Rule, audit.Text(snapshots), digest(list.String()), shown(list.String())
+	r.Rule, r.Target, r.ContentSHA256, r.Diff = v.Rule, audit.Text(snapshots), digest(list.String()), shown(list.String())
 	r.Rollback = "covers this: a rollback is a snapshot too"
 	return r
 }

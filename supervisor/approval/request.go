@@ -169,7 +169,7 @@ func (r *Request) grant(approver string) Grant {
 
 // mayLast reports whether r may be approved for always.
 func (r *Request) mayLast() bool {
-	return !r.Once && !r.Force && !r.Admin && !r.Outside && r.ContentSHA256 == "" && r.Act.Target == "" && (r.isExec() || r.Program != "")
+	return !r.Once && !r.Force && !r.Admin && !r.Outside && r.ContentSHA256 == "" && r.Target == "" && (r.isExec() || r.Program != "")
 }
 
 func (g *Grant) live() bool {

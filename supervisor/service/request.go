@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -120,7 +121,7 @@ var Shell = []string{"bash", "-c"}
 
 // suppose returns the shell that would run a line, and the verdict on it.
 func suppose(id *program.Identifier, rules *policy.Policy, line string, at program.Place) (*policy.Program, policy.Verdict) {
-	argv := append(Shell[:2:2], line)
+	argv := slices.Concat(Shell, []string{line})
 	prog := id.Suppose(rules, argv, at)
 	if approval.Elevates(rules, prog) {
 		at.Env = outsideEnv()
@@ -187,7 +188,8 @@ func (c *Counter) obtain(ctx context.Context, j *judged, o *Order) (err error) {
 	if j.request == nil {
 		return nil
 	}
-	memory, found := c.Memory(), false
+	memory := c.Memory()
+	var found bool
 	c.Describe(j.request)
 	if j.answer, found = c.Desk.Standing(memory, j.request); !found {
 		if o != nil && (!c.Human || o.ByAgent) && o.Undoes == "" {
