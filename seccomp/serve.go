@@ -52,11 +52,10 @@ func (s *Server) Start() {
 }
 
 func (s *Server) add() {
-	s.workers.Add(1)
-	go s.work()
+	go s.work(int(s.workers.Add(1)) - 1)
 }
 
-func (s *Server) work() {
+func (s *Server) work(number int) {
 	runtime.LockOSThread()
 	if s.SyncWakeUp {
 		// Those kernels wake every worker. One that finds nothing to do must not
@@ -67,12 +66,14 @@ func (s *Server) work() {
 		}
 	}
 	s.Prepare()
+	seat := newSeat(number, int(s.Workers))
 	var n Notification
 	for !s.spare() {
 		switch err := s.Listener.Receive(&n); {
 		case err == nil:
 			if count := s.received.Add(1); s.SyncWakeUp {
 				s.pace.note(s.Listener, count, n.TID)
+				seat.take(s.pace.calm.Load() < patience)
 			}
 			if s.busy.Add(1) >= s.workers.Load() {
 				s.watch()
