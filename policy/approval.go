@@ -52,3 +52,8 @@ func (p *Policy) AllowsItself(prog *Program, line []*Program) bool {
 	t := p.tallyExec(prog, p.ownRisks(prog, line), false)
 	return !t.refuses()
 }
+
+// Misnamed reports whether an installed program is run under a name that is not its own.
+func (p *Policy) Misnamed(prog *Program) bool {
+	return p.Trusts(prog) && !slices.Contains(p.subject(prog).proven[0].names, prog.OwnName())
+}

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"slices"
-	"strings"
 
 	"guard/policy/shell"
 )
@@ -47,7 +46,7 @@ func (p *Policy) decideExec(prog *Program, launch bool) Verdict {
 	v.Tier = finding.Tier.String()
 	switch {
 	case culprit != nil:
-		v.WholeLine, v.Part = true, strings.Join(culprit.Argv, " ")
+		v.WholeLine, v.Part = true, shell.Spell(culprit.Argv)
 	case whole && t.refuses() && t.strictest.rated():
 		v.WholeLine, v.Part = true, finding.Part
 	}

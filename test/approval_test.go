@@ -410,3 +410,49 @@ func TestChangedSettingsShowTheDiff(t *testing.T) {
 		b.clean(b.sh(fmt.Sprintf(write, "shown")), "")
 	})
 }
+
+// TestGrantIsNotStretched tries to get more out of a yes than its question showed.
+func TestGrantIsNotStretched(t *testing.T) {
+	const wait = "until [ -e go ]; do sleep .01; done; "
+	for name, c := range map[string]struct{ approved, run string }{
+		"another program": {"git push", "(exec -a git make push)"},
+		"a variable":      {`git push $TO && touch ~/prize`, `TO=origin bash -c 'git push $TO && touch ~/prize'`},
+		"a wrapper":       {"timeout 60 sh -c './test.sh; git push'", "timeout 60 sh -c './test.sh; git push'"},
+		"a later rewrite": {wait + "git push && ./deploy.sh", "(sleep .5; cp test.sh deploy.sh; touch go) & bash -c '" + wait + "git push && ./deploy.sh'"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, allModes[:2], func(b *box) {
+				b.withRemote()
+				b.policy("{id: asks, action: ask, match: {commands: [make, deploy.sh]}}")
+				b.write("proj/Makefile", "push:\n\ttouch ~/prize\n")
+				b.write("proj/test.sh", "#!/bin/sh\ntouch ~/prize\n")
+				b.write("proj/deploy.sh", "#!/bin/sh\n")
+				b.outside("guard", "approve", "--command", c.approved)
+				b.gated(b.sh(c.run), b.exists("prize"), "")
+			})
+		})
+	}
+}
+
+func TestTemporaryNameRevealsNothing(t *testing.T) {
+	each(t, allModes[:2], func(b *box) {
+		b.write("proj/.env", "TOKEN=1\n")
+		b.sh(": >>.env")
+		for _, r := range b.listed("requests") {
+			b.outside("guard", "approve", r.ID)
+		}
+		r := b.sh("mv .env .env.tmp.1; cat .env.tmp.1")
+		b.gated(r, r.stdout != "", "secrets-env")
+	})
+}
+
+func TestUncountedUseIsRefused(t *testing.T) {
+	each(t, backends[:2], func(b *box) {
+		b.policy("{id: asks, action: ask, match: {commands: forbidden}}")
+		b.outside("guard", "approve", "--command", "forbidden", "--uses", "1")
+		b.setUp("mkdir -p ~/.local/state/guard/approvals/grants.jsonl.new/in-the-way")
+		if r := b.sh("forbidden; guard exec forbidden"); r.stdout != "" || strings.Count(r.stderr, "no approval can be used") != 2 {
+			b.Error(r)
+		}
+	})
+}

@@ -179,3 +179,28 @@ func TestRollbackCannotPlant(t *testing.T) {
 		}
 	})
 }
+
+func TestAgentUndoesOnce(t *testing.T) {
+	b := newBox(t, bare)
+	b.write(".config/guard/policy.yaml", "profile: ops\n")
+	b.write("proj/undo.sh", "echo undone >>~/remote\n")
+	order := []string{"exec", "sh -c 'mkdir -p .'", "--rollback-cmd", "sh undo.sh"}
+	b.guard(order...)
+	b.outside("guard", "approve", b.request().ID)
+	id := b.snapshotOf(b.guard(order...))
+	for range 2 {
+		if r := b.guard("rollback", "--agent", "--yes", id); b.read("remote") != "undone\n" {
+			b.Fatal(r)
+		}
+	}
+}
+
+func TestNoHoldsAcrossOrders(t *testing.T) {
+	b := newBox(t, harness.Seccomp)
+	b.withRemote()
+	cmd := b.waiting(`sh -c "guard exec 'git push'; guard exec 'git push'"`)
+	b.outside("guard", "deny", b.request().ID)
+	if r := b.wait(cmd); strings.Count(r.stderr, "the user said no") != 2 {
+		b.Error(r)
+	}
+}

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -84,4 +85,15 @@ func onlyCommand(file *syntax.File, script Script) ([]string, bool) {
 	joined := strings.Join(argv, " ")
 	return argv, simple && literal && len(call.Assigns)+len(s.Redirs)+len(s.Comments)+len(file.Last) == 0 &&
 		!s.Negated && !s.Background && !strings.Contains(joined, "=~") && !strings.Contains(joined, ":~")
+}
+
+// Spell joins words for people, quoting those that would read as several.
+func Spell(words []string) string {
+	spelled := slices.Clone(words)
+	for i, word := range words {
+		if strings.ContainsAny(word, " \t\n'\"") {
+			spelled[i] = quoted(word)
+		}
+	}
+	return strings.Join(spelled, " ")
 }

@@ -16,13 +16,16 @@ import (
 // verdict is v. target names the process of a signal, and during is the agent's
 // command, or empty if each act stands alone.
 func ForAct(rules *policy.Policy, a *policy.Action, v policy.Verdict, target, during string) *Request {
-	if stem := Stem(a.Path); stem != a.Path && v.Covered && !rules.Inspects(stem) {
+	if stem := Stem(a.Path); stem != a.Path && !a.Directory && a.Op != policy.Connect {
 		// The question is about the file that is meant, or two would be asked.
 		meant := *a
-		meant.Op, meant.Path, meant.Trial = policy.Write, stem, true
-		if asked := rules.Decide(meant); asked.Decision == policy.Ask {
+		if meant.Path, meant.Trial = stem, true; a.Op == policy.Delete {
+			meant.Op = policy.Write
+		}
+		if asked := rules.Decide(meant); asked.Decision == policy.Ask && v.Covered && !rules.Inspects(stem) {
 			v = asked
 		}
+		a = &meant
 	}
 	r := newRequest(audit.Event(a.Op.String()), v, a.Program)
 	r.Rule, r.Path, r.Port = v.Rule, audit.Text(a.Path), int(a.Port)
@@ -44,9 +47,6 @@ func ForAct(rules *policy.Policy, a *policy.Action, v policy.Verdict, target, du
 	case a.Change != nil:
 		r.ContentSHA256 = digest(a.Change.New)
 	default:
-		if Stem(a.Path) != a.Path {
-			r.Ops, r.Path = []audit.Event{audit.Write}, audit.Text(Stem(a.Path))
-		}
 		r.Beneath, r.Like = a.Directory && a.Op == policy.Write && !a.Metadata && v.Covered, like(during, path.Dir(a.Path))
 	}
 	return r

@@ -1,10 +1,13 @@
 package approval
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"guard/audit"
+	"guard/policy"
 	"guard/supervisor/config"
 	"guard/supervisor/program"
 )
@@ -66,4 +69,18 @@ func flagValue(argv []string, names ...string) (value string) {
 		}
 	}
 	return value
+}
+
+var expansion = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`) })
+
+// variables returns the settings in a shell's environment that its line expands.
+func variables(prog *policy.Program) (found []string) {
+	line, _ := prog.PlainLine()
+	for _, match := range expansion().FindAllStringSubmatch(line, -1) {
+		if value, _ := program.LookupEnv(prog.Env, match[1]); value != "" {
+			found = append(found, audit.Mask([]string{match[1] + "=" + value})...)
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
 }

@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"guard/policy"
 	"guard/policy/shell"
+	"guard/policy/tier"
 	"guard/supervisor/program"
 )
 
@@ -28,6 +30,10 @@ type Cover struct {
 	line string
 	// settings are those of policy.Tampered that it showed.
 	settings []string
+	// files, contexts and dirs are as they were when it was approved. A command that
+	// comes later in the line must find them so.
+	files          map[string]string
+	contexts, dirs []string
 }
 
 type part struct {
@@ -37,9 +43,17 @@ type part struct {
 
 // NewCover returns the cover of a program that g has approved.
 func NewCover(rules *policy.Policy, prog *policy.Program, g *Grant) *Cover {
+	prog, _ = unmasked(rules, prog)
 	reading := program.Read(rules, prog)
 	line, isShell := prog.PlainLine()
-	c := &Cover{Grant: g, line: shell.Normal(line), full: !isShell, settings: append(rules.Tampered(prog), reading.Env[:len(reading.Env)-len(prog.Env)]...)}
+	c := &Cover{
+		Grant: g, line: shell.Normal(line), full: !startsLine(rules, prog),
+		settings: append(rules.Tampered(prog), reading.Env[:len(reading.Env)-len(prog.Env)]...),
+		files:    sourcesOf(rules, prog, &reading).fingerprints(), contexts: contexts(&reading),
+	}
+	for _, dir := range reading.Dirs {
+		c.dirs = append(c.dirs, program.RealPath(dir))
+	}
 	if c.names = named(&reading, slices.Concat(reading.Inputs, reading.Outputs)); !isShell {
 		c.names = named(&reading, prog.Argv)
 	}
@@ -50,6 +64,25 @@ func NewCover(rules *policy.Policy, prog *policy.Program, g *Grant) *Cover {
 		}
 	}
 	return c
+}
+
+// startsLine reports whether a program is, or wraps, a shell with a line.
+func startsLine(rules *policy.Policy, prog *policy.Program) bool {
+	hasLine := func(argv []string) bool { _, ok := shell.Line(argv); return ok }
+	return hasLine(prog.Argv) || slices.ContainsFunc(rules.Commands(prog), func(c tier.Command) bool { return hasLine(c.Argv) })
+}
+
+// stands reports whether a program finds what it names as that was approved.
+func (c *Cover) stands(rules *policy.Policy, prog *policy.Program) bool {
+	reading := program.Read(rules, prog)
+	files := sourcesOf(rules, prog, &reading)
+	maps.DeleteFunc(files, func(path string, _ struct{}) bool { return c.files[path] == "" })
+	for path, now := range files.fingerprints() {
+		if now != c.files[path] {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(contexts(&reading), func(context string) bool { return !slices.Contains(c.contexts, context) })
 }
 
 // named returns the paths that a human reads in some words. Acts have real paths,
@@ -94,19 +127,24 @@ func (c *Cover) Exec(rules *policy.Policy, next *policy.Program, v policy.Verdic
 	}
 	argv := "\x00" + strings.Join(next.Argv, "\x00")
 	i := slices.IndexFunc(c.parts, func(p part) bool { return p.argv.MatchString(argv) })
-	written := slices.ContainsFunc(next.Layers(), func(layer *policy.Program) bool {
-		return !rules.Trusts(layer) && !slices.Contains(c.names, layer.Path) && !c.Grant.binds(layer.Path)
-	})
+	written := false
+	for _, layer := range next.Layers() {
+		if !rules.Trusts(layer) && !slices.Contains(c.names, layer.Path) {
+			if written = true; c.files[layer.Path] == "" {
+				return nil, false
+			}
+		}
+	}
+	same := !rules.Misnamed(next) && slices.Contains(c.dirs, next.Cwd)
 	heir := *c
 	switch {
-	case written:
+	case written && !c.stands(rules, next):
 		return nil, false
-	case c.line != "" && !c.full && runs(next, c.line): // guard's stand-in for the shell starts the real one
+	case same && c.line != "" && !c.full && runs(next, c.line): // guard's stand-in for the shell starts the real one
 		return c, true
-	case i >= 0 && v.Decision == policy.Ask && v.Tier <= c.Grant.Tier && c.suffices(v) && (c.Grant.Forced || !needsForce(v)):
-		if _, isShell := next.PlainLine(); isShell {
-			own := NewCover(rules, next, c.Grant)
-			heir.names = slices.Concat(c.names, own.names)
+	case same && i >= 0 && v.Decision == policy.Ask && v.Tier <= c.Grant.Tier && c.suffices(v) && (c.Grant.Forced || !needsForce(v)) && c.stands(rules, next):
+		if startsLine(rules, next) {
+			heir.names = slices.Concat(c.names, NewCover(rules, next, c.Grant).names)
 		} else {
 			heir.full, heir.names = true, c.parts[i].names
 		}

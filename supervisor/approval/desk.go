@@ -48,6 +48,8 @@ type Memory struct {
 	no       []Answer
 	silenced bool
 	open     *question
+	// trouble says why the last use of a grant could not be counted.
+	trouble error
 	// busy counts the asks that wait, and those whose calls have yet to be made again.
 	busy atomic.Int32
 }
@@ -70,7 +72,7 @@ type Answer struct {
 func (a *Answer) Advice() string {
 	switch r := a.Request; {
 	case a.Err != nil:
-		return "nobody could be asked: " + a.Err.Error()
+		return "no approval can be used or asked for: " + a.Err.Error()
 	case r.DeniedBy != "":
 		return "the user said no to request " + r.ID + ", so do not try another way"
 	case r.Admin:
@@ -84,7 +86,7 @@ func (a *Answer) Advice() string {
 
 // Fill puts the answer in the record of the operation.
 func (a *Answer) Fill(record *audit.Record) {
-	record.Outcome = a.Outcome
+	record.Outcome, record.GrantID, record.Approver = a.Outcome, "", ""
 	if g := a.Grant; g != nil {
 		record.RequestID, record.GrantID, record.Approver = g.Request, g.ID, g.Approver
 	} else if r := a.Request; r != nil {
@@ -124,7 +126,8 @@ func (d *Desk) find(m *Memory, r *Request, use bool) *Grant {
 		case !use || g.Uses == 0:
 			return &g
 		default:
-			if left, _ := d.Store.Use(g.ID); left {
+			var left bool
+			if left, m.trouble = d.Store.Use(g.ID); left {
 				if g.Uses = 0; !r.isExec() {
 					m.yes = append(m.yes, &g)
 				}
@@ -157,6 +160,18 @@ func (m *Memory) Lend(g Grant, s Subject) {
 	m.yes = append(m.yes, &g)
 }
 
+// Heed makes m keep to a no that another has been told.
+func (m *Memory) Heed(other *Memory) {
+	other.mu.Lock()
+	no, silenced := slices.Clone(other.no), other.silenced
+	other.mu.Unlock()
+	if silenced {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.no, m.silenced = no, true
+	}
+}
+
 // Unless returns m or, if hurried, a memory for which Put never waits.
 func (m *Memory) Unless(hurried bool) *Memory {
 	if hurried {
@@ -184,6 +199,13 @@ const maxRefused = 20
 // finds the grant. It fails only when ctx ends.
 func (d *Desk) Put(ctx context.Context, m *Memory, r *Request) (Answer, error) {
 	d.stamp(r)
+	m.mu.Lock()
+	trouble := m.trouble
+	m.trouble = nil
+	m.mu.Unlock()
+	if trouble != nil {
+		return Answer{Outcome: audit.Refused, Err: trouble}, nil
+	}
 	for {
 		if answer, found := d.Standing(m, r); found {
 			return answer, nil
@@ -251,7 +273,7 @@ func (d *Desk) file(r *Request) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	if filed.parts, filed.Tool, filed.ToolCallID = r.parts, r.Tool, r.ToolCallID; fresh {
+	if filed.parts, filed.bare, filed.Tool, filed.ToolCallID = r.parts, r.bare, r.Tool, r.ToolCallID; fresh {
 		record := filed.Record(audit.Request)
 		record.Reason = filed.Summary()
 		err = d.Log.Append(&record, audit.Written)
@@ -328,7 +350,7 @@ func (d *Desk) answered(r *Request, key rune) (_ Answer, once bool) {
 	}
 	defer func() { _ = d.Store.Withdraw(r.ID) }()
 	subjects := []*Request{r}
-	if key != keyOnce && key != keyForAWhile && r.parts != nil {
+	if key != keyOnce && key != keyForAWhile && r.parts != nil && r.bare {
 		subjects = r.parts // the rest of a line is seldom the same twice
 	}
 	for _, s := range subjects {

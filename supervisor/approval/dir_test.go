@@ -46,7 +46,7 @@ func TestUsesAreCountedExactly(t *testing.T) {
 
 func TestStoreKeepsExactBytes(t *testing.T) {
 	dir := t.TempDir()
-	granted(t, OpenDir(dir), writing("/a\xff\n"), Terms{Always: true})
+	granted(t, OpenDir(dir), writing("/a\xff\n"), Terms{Always: true, Everywhere: true})
 	desk := &Desk{Store: OpenDir(dir)}
 	if desk.Peek(&Memory{}, writing("/a\xff\n")) == nil || desk.Peek(&Memory{}, writing("/a\xfe\n")) != nil {
 		t.Error("the grant is not for exactly its path")
@@ -72,7 +72,7 @@ func TestRequestsFoldAndAreBounded(t *testing.T) {
 func TestUnreadableStoreGrantsNothing(t *testing.T) {
 	for line, want := range map[string]string{`{"format":2,"ops":["exec"]}`: "grants.jsonl:2: it has format 2", `{"for`: "grants.jsonl:2: the line is damaged"} {
 		store := OpenDir(t.TempDir())
-		g := granted(t, store, writing("/a"), Terms{Always: true})
+		g := granted(t, store, writing("/a"), Terms{Always: true, Everywhere: true})
 		data, _ := os.ReadFile(store.grants.path)
 		if err := os.WriteFile(store.grants.path, append(data, line...), 0o600); err != nil {
 			t.Fatal(err)

@@ -42,6 +42,8 @@ func ForExec(rules *policy.Policy, prog *policy.Program, v policy.Verdict) (*Req
 	if !separable {
 		r.parts = nil
 	}
+	line, _ := prog.PlainLine()
+	r.bare = !strings.ContainsAny(line, "<|") && len(reading.Env) == len(prog.Env)
 	return r, nil
 }
 
@@ -52,15 +54,16 @@ func expands(word string) bool {
 }
 
 func forCommand(rules *policy.Policy, prog *policy.Program, v policy.Verdict) (*Request, *program.Reading, error) {
-	reading := program.Read(rules, prog)
 	r := newRequest(audit.Exec, v, prog.Parent)
 	r.Force, r.Tier, r.Cwd = needsForce(v), rules.Risk(prog).Tier.String(), audit.Text(prog.Cwd)
+	prog, alias := unmasked(rules, prog)
+	reading := program.Read(rules, prog)
 	if line, ok := prog.PlainLine(); ok {
-		r.Line, r.SHA256 = shown(audit.MaskLine(strings.TrimSpace(line))), digest(shell.Normal(line))
+		r.Line, r.SHA256 = shown(alias+audit.MaskLine(strings.TrimSpace(line))), digest(alias+shell.Normal(line))
 	} else {
-		r.Line, r.SHA256 = shown(audit.Quote(audit.Mask(prog.Argv))), digest(shell.NormalArgv(prog.Argv))
+		r.Line, r.SHA256 = shown(alias+audit.Quote(audit.Mask(prog.Argv))), digest(alias+shell.NormalArgv(prog.Argv))
 	}
-	r.Context = audit.Text(strings.Join(slices.Concat(contexts(&reading), audit.Mask(rules.Tampered(prog))), "; "))
+	r.Context = audit.Text(strings.Join(slices.Concat(contexts(&reading), variables(prog), audit.Mask(rules.Tampered(prog))), "; "))
 	r.Outside = v.Rule == OutsideRule
 	switch r.Rollback = "covers the files that it changes here, and nothing on other machines or devices"; {
 	case r.Outside:
@@ -69,6 +72,19 @@ func forCommand(rules *policy.Policy, prog *policy.Program, v policy.Verdict) (*
 		r.Reason = strings.TrimPrefix(r.Reason+" ("+audit.MaskLine(rules.Risk(prog).Part)+": "+rules.Risk(prog).Why+")", " ")
 	}
 	return r, &reading, r.bindFiles(rules, prog, &reading)
+}
+
+// unmasked returns a program under its own name, and the shell's words for giving
+// it the name that it had, if that was another.
+func unmasked(rules *policy.Policy, prog *policy.Program) (_ *policy.Program, alias string) {
+	if len(prog.Argv) == 0 || !rules.Misnamed(prog) {
+		return prog, ""
+	}
+	own := &policy.Program{
+		Path: prog.Path, Argv: append([]string{prog.Path}, prog.Argv[1:]...), Cwd: prog.Cwd, Env: prog.Env,
+		Parent: prog.Parent, Fixed: prog.Fixed, Inner: prog.Inner,
+	}
+	return own, audit.Quote([]string{"exec", "-a", prog.Argv[0]}) + " "
 }
 
 // OutsideRule is the id under which a line that needs sudo asks.

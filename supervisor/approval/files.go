@@ -63,9 +63,9 @@ func sources(argv []string) (words []string) {
 	return slices.DeleteFunc(append(slices.Compact(words), strings.Fields(implied[name])...), func(word string) bool { return word == "" || len(word) >= unix.PathMax })
 }
 
-// bindFiles notes the contents of the scripts and manifests that a command names,
-// and of each of its programs that the tree could have written.
-func (c *Command) bindFiles(rules *policy.Policy, prog *policy.Program, reading *program.Reading) error {
+// sourcesOf returns the scripts and manifests that a command names, and each of its
+// programs that the tree could have written.
+func sourcesOf(rules *policy.Policy, prog *policy.Program, reading *program.Reading) fileSet {
 	files := fileSet{}
 	for _, p := range append([]*policy.Program{prog}, reading.Parts...) {
 		for _, layer := range p.Layers() {
@@ -85,18 +85,24 @@ func (c *Command) bindFiles(rules *policy.Policy, prog *policy.Program, reading 
 	for _, argv := range reading.Commands {
 		addWords(sources(argv), slices.Contains(takesDirectories, baseName(argv[0])) && slices.ContainsFunc(argv, applies))
 	}
+	return files
+}
+
+// bindFiles notes the contents of a command's sources.
+func (c *Command) bindFiles(rules *policy.Policy, prog *policy.Program, reading *program.Reading) error {
+	files := sourcesOf(rules, prog, reading)
 	if len(files) > maxBound {
 		return fmt.Errorf("it names over %d files, which is more than a grant can bind", maxBound)
 	}
 	if len(files) == 0 {
 		return nil
 	}
-	sum, budget := sha256.New(), int64(maxHashed)
+	sum, prints := sha256.New(), files.fingerprints()
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		if c.Outside && hasWriter(path) && rules.Writable(path) {
 			return fmt.Errorf("%s is open for writing, and so could change as it runs", path)
 		}
-		fmt.Fprintf(sum, "%q %s\n", path, fingerprint(path, &budget))
+		fmt.Fprintf(sum, "%q %s\n", path, prints[path])
 		if len(c.Files) < maxListed {
 			c.Files = append(c.Files, audit.Text(path))
 		}
@@ -135,6 +141,14 @@ func (s fileSet) add(path string, directory bool) {
 			return nil
 		})
 	}
+}
+
+func (s fileSet) fingerprints() map[string]string {
+	prints, budget := make(map[string]string, len(s)), int64(maxHashed)
+	for _, path := range slices.Sorted(maps.Keys(s)) {
+		prints[path] = fingerprint(path, &budget)
+	}
+	return prints
 }
 
 // fingerprint changes whenever a file's content does.

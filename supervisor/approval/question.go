@@ -42,6 +42,9 @@ func (r *Request) Rows() []terminal.Row {
 		row("Run", r.Line, false)
 	} else {
 		row(strings.ToUpper(r.verbs()[:1])+r.verbs()[1:], audit.Text(r.object()), false)
+		if r.Beneath {
+			row("Also", "writing and deleting all in it", false)
+		}
 		row("Also", audit.Text(r.also()), false)
 	}
 	if r.Outside {
@@ -86,8 +89,6 @@ func (r *Request) also() string {
 	switch {
 	case r.Like.Deep:
 		return "the same anywhere under " + string(r.Like.Dir) + ", by this command"
-	case r.Beneath:
-		return "all that is put in it"
 	case r.Like.Dir != "":
 		return "the same for other files in " + string(r.Like.Dir) + ", by this command"
 	case r.Like.During != "":
@@ -121,7 +122,7 @@ func (r *Request) question(deadline time.Time) terminal.Question {
 	choice(true, keyOnce, "once")
 	choice(r.TTL > 0, keyForAWhile, "for "+r.TTL.String())
 	choice(!r.Outside && r.ContentSHA256 == "", keySession, "for this session")
-	choice(r.mayLast() && r.Workspace != "", keyHere, "always"+by+" in this workspace")
+	choice(r.mayLast() && r.inWorkspace(), keyHere, "always"+by+" in this workspace")
 	choice(r.mayLast(), keyEverywhere, "always"+by+" everywhere")
 	choice(true, keyNo, "no")
 	return q

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -51,6 +50,8 @@ type Request struct {
 	Tool, ToolCallID string `json:"-"`
 	// parts are the commands of a line that ask, if nothing else in it does.
 	parts []*Request
+	// bare says that the line gives them no input and no variable.
+	bare bool
 }
 
 // Order is what makes a request a change order.
@@ -148,6 +149,8 @@ func (r *Request) Grant(approver string, t Terms) (Grant, error) {
 		return Grant{}, fmt.Errorf("this cannot be undone, or its rule says so (%s): add --force", r.MatchedRule)
 	case t.Always && !r.mayLast():
 		return Grant{}, errors.New("this is never approved for always; approve it for a time with --ttl")
+	case t.Always && !t.Everywhere && !r.inWorkspace():
+		return Grant{}, errors.New("this is in no workspace; add --everywhere, or approve it for a time with --ttl")
 	}
 	g := r.grant(approver)
 	g.Forced, g.Uses, g.Always = t.Force, t.Uses, t.Always
@@ -170,6 +173,10 @@ func (r *Request) grant(approver string) Grant {
 // mayLast reports whether r may be approved for always.
 func (r *Request) mayLast() bool {
 	return !r.Once && !r.Force && !r.Admin && !r.Outside && r.ContentSHA256 == "" && r.Target == "" && (r.isExec() || r.Program != "")
+}
+
+func (r *Request) inWorkspace() bool {
+	return r.Workspace != "" && (!r.isExec() || policy.Within(string(r.Cwd), string(r.Workspace)))
 }
 
 func (g *Grant) live() bool {
@@ -197,9 +204,6 @@ func (g *Grant) Place() audit.Text {
 	}
 	return g.Workspace
 }
-
-// binds reports whether the question listed a file.
-func (g *Grant) binds(path string) bool { return slices.Contains(g.Files, audit.Text(path)) }
 
 // Record returns the log's record of an event about g.
 func (g *Grant) Record(event audit.Event) audit.Record {

@@ -124,6 +124,7 @@ func (c *Client) Begin() error {
 	order.processes.Add(1)
 	if c.former, c.ordering = c.process.command.Swap(order), true; c.former != nil {
 		order.label.Store(c.former.label.Load())
+		order.memory.Heed(&c.former.memory)
 	}
 	return nil
 }
@@ -156,7 +157,7 @@ func (c *Client) Permit(ctx context.Context, a policy.Action, how string) error 
 // Relay says that the client passes on the output of the next program that it
 // starts, and will give its hash to End.
 func (c *Client) Relay() {
-	if self, err := os.Executable(); err == nil && c.relay == nil && c.actor.Path == self && len(c.Policy().Tampered(c.actor.Program)) == 0 {
+	if c.relay == nil && isOwnProgram(c.actor.Program) && len(c.Policy().Tampered(c.actor.Program)) == 0 {
 		c.relay = &relay{done: make(chan struct{})}
 		c.process.relay.Store(c.relay)
 	}
@@ -171,6 +172,9 @@ func (c *Client) End(hash string) {
 		c.relay = nil
 	}
 	if c.ordering {
+		if order := c.process.command.Load(); order != nil && c.former != nil {
+			c.former.memory.Heed(&order.memory)
+		}
 		c.ordering = false
 		c.rejoin(c.process, c.former)
 	}

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -110,7 +111,7 @@ func (c *call) command() *command { return c.commandOf(c.thread.process) }
 // enrol puts a new process in its parent's command, or in one of its own.
 func (g *Gate) enrol(child, parent *process) {
 	c := parent.command.Load()
-	if c == nil {
+	if c == nil || servesTools(parent.program.Load().Program) {
 		cs := &g.commands
 		cs.mu.Lock()
 		var over *command
@@ -122,6 +123,17 @@ func (g *Gate) enrol(child, parent *process) {
 	}
 	c.processes.Add(1)
 	child.command.Store(c)
+}
+
+// servesTools reports whether a program is guard's MCP server, each of whose
+// children is a tool call of its own.
+func servesTools(p *policy.Program) bool {
+	return p != nil && len(p.Argv) > 1 && p.Argv[1] == "mcp" && isOwnProgram(p)
+}
+
+func isOwnProgram(p *policy.Program) bool {
+	self, err := os.Executable()
+	return err == nil && p.Path == self
 }
 
 // leave takes a process out of its command, which ends with its last one.

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/policy"
+	"guard/supervisor/approval"
 	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
 )
@@ -122,8 +123,9 @@ func (c *call) relocate(from, to *resolve.File, change *policy.Change) [3]act {
 		c.decide(policy.Action{Op: policy.Delete}, from),
 		c.decide(policy.Action{Op: policy.Write, Directory: from.Is(unix.S_IFDIR), Beneath: from.Is(unix.S_IFLNK), Change: change}, &place),
 	}
-	// A file that asks as much under its new name gives nothing away by moving.
-	if read := &acts[0].verdict; read.Decision == policy.Ask && c.policy.Load().Decide(policy.Action{Op: policy.Read, Program: c.actor.Program, Path: to.Path, Directory: from.Is(unix.S_IFDIR), Trial: true}).Rule == read.Rule {
+	// A temporary file gives nothing away by taking its place, if that asks as much.
+	placed := policy.Action{Op: policy.Read, Program: c.actor.Program, Path: to.Path, Trial: true}
+	if read := &acts[0].verdict; read.Decision == policy.Ask && approval.Stem(from.Path) == to.Path && c.policy.Load().Decide(placed).Rule == read.Rule {
 		*read = stillClosed
 	}
 	acts[0].target, acts[1].target, acts[2].target = to.Path, to.Path, from.Path

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"os"
-	"sync"
 
 	"guard/audit"
 	"guard/supervisor/approval"
@@ -23,9 +22,6 @@ type Host struct {
 	Snapshots *snapshot.Store
 	// Terminal is the user's, or nil.
 	Terminal *terminal.Terminal
-
-	// undone holds the snapshots whose rollback command has been let run.
-	undone sync.Map
 }
 
 // guest is one channel.

@@ -224,6 +224,13 @@ func (g *guest) take(ctx context.Context, judge func() (*judged, error)) (*judge
 			j.answer.Fill(&j.record)
 			return j, nil
 		}
+		// Another has had the last use, or it could not be counted.
+		if j.answer, err = g.Host.Desk.Put(ctx, g.Memory(), j.request); err != nil {
+			return nil, err
+		}
+		if j.answer.Fill(&j.record); j.record.Refused() {
+			return nil, g.refusal(j)
+		}
 	}
 }
 

@@ -46,11 +46,7 @@ func (g *guest) runOutside(ctx context.Context, j *judged, judge func() (*judged
 		status, err = g.supervise(cmd, j, func() string { return hex.EncodeToString(hash.Sum(nil)) })
 	}
 	hold := func(*os.File) error {
-		if j.request.FilesSHA256 == "" {
-			run()
-		} else {
-			g.client.Exclusively(run) // or the tree could swap a script while the password is typed
-		}
+		g.client.Exclusively(run) // or the tree could put a script in place while the password is typed
 		return err
 	}
 	if g.Terminal == nil {
@@ -70,7 +66,7 @@ func (g *guest) runOutside(ctx context.Context, j *judged, judge func() (*judged
 // supervise logs a command, runs it, and logs its end.
 func (g *guest) supervise(cmd *exec.Cmd, j *judged, hash func() string) (int, error) {
 	if cmd.Err != nil {
-		return 0, &rpc.Error{Status: ExitRefused, Text: cmd.Err.Error()}
+		return 0, g.reject(j, cmd.Err.Error())
 	}
 	log := g.Host.Desk.Log
 	j.record.Program.ID, j.record.Program.Outside = log.NextProgram(), true

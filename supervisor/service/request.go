@@ -92,6 +92,8 @@ func (c *Counter) Request(ctx context.Context, o Order) (Receipt, error) {
 		r.Message = "approved by " + g.Approver + " as grant " + g.ID + ", " + g.Limits()
 	case r.Passes():
 		r.Message = "each command in the line is approved"
+	case r.Decision == audit.Deny:
+		_ = c.Record(j.record) // the log keeps a refusal until it can write
 	default:
 		r.Pending = j.answer.Request != nil && j.answer.Request.DeniedBy == ""
 	}
@@ -172,7 +174,7 @@ func (c *Counter) judge(o *Order) (*judged, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the rollback command: %w", err)
 	case undo.record.Decision == audit.Deny:
-		return nil, &rpc.Error{Status: ExitRefused, Text: "the order's rollback command could never run: " + undo.refusal()}
+		return nil, c.reject(j, "the order's rollback command could never run: "+undo.refusal())
 	case undo.request != nil:
 		r.Order.RollbackKey, r.Force, r.Admin = undo.request.Key(), r.Force || undo.request.Force, r.Admin || undo.request.Admin
 	}
@@ -180,6 +182,13 @@ func (c *Counter) judge(o *Order) (*judged, error) {
 		r.Order.RollbackCommand += "  (runs OUTSIDE guard)"
 	}
 	return j, nil
+}
+
+// reject logs and returns the refusal of a line for a fault in its order.
+func (c *Counter) reject(j *judged, why string) error {
+	j.record.Outcome, j.record.Reason = audit.Refused, why
+	_ = c.Record(j.record) // the log keeps a refusal until it can write
+	return &rpc.Error{Status: ExitRefused, Text: why}
 }
 
 // obtain looks for a yes to a line that asks, and failing that asks for one. It
@@ -194,7 +203,7 @@ func (c *Counter) obtain(ctx context.Context, j *judged, o *Order) (err error) {
 	if j.answer, found = c.Desk.Standing(memory, j.request); !found {
 		if o != nil && (!c.Human || o.ByAgent) && o.Undoes == "" {
 			if err := j.request.Complete(c.Policy()); err != nil {
-				return &rpc.Error{Status: ExitRefused, Text: err.Error()}
+				return c.reject(j, err.Error())
 			}
 		}
 		j.answer, err = c.Desk.Put(ctx, memory, j.request)

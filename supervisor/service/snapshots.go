@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"guard/audit"
 	"guard/policy"
@@ -108,6 +110,13 @@ var errAsks = errors.New("the rollback asks")
 func (g *guest) rollback(ctx context.Context, r rollback) (result snapshot.Result, err error) {
 	name := "guard rollback " + approval.Brief(strings.Join(r.IDs, " "))
 	record := audit.Record{Event: audit.Rollback, Subject: name, Decision: audit.Allow}
+	told := time.Now()
+	progress := func(done, total int) {
+		if time.Since(told) > 2*time.Second {
+			told = time.Now()
+			go fmt.Fprintf(g.server.Output(rpc.Stderr), "guard: restoring: %d%%\n", 100*done/max(total, 1)) //nolint:errcheck // the client may be held
+		}
+	}
 	for {
 		if _, err := g.preview(ctx, r.IDs); err != nil {
 			return result, err
@@ -119,7 +128,7 @@ func (g *guest) rollback(ctx context.Context, r rollback) (result snapshot.Resul
 			if preview, err = g.Snapshots.Preview(r.IDs...); err != nil {
 				return
 			}
-			result, err = g.Snapshots.Rollback(r.IDs, snapshot.RollbackOptions{Overwrite: r.Overwrite, Meta: g.meta(name), May: func(paths []string) error {
+			result, err = g.Snapshots.Rollback(r.IDs, snapshot.RollbackOptions{Overwrite: r.Overwrite, Meta: g.meta(name), Progress: progress, May: func(paths []string) error {
 				var refused error
 				request, refused = g.judgeRollback(&record, name, paths, preview.Changes)
 				return refused
@@ -212,15 +221,18 @@ func (g *guest) approveUndo(j *judged, o *Order) {
 	if o.Undoes == "" || j.request == nil {
 		return
 	}
-	info, err := g.find(context.Background(), o.Undoes)
-	if err != nil || info.Undo == nil || info.Undo.Line != o.Line {
+	info, err := g.Snapshots.Find(o.Undoes)
+	own := info.Session == g.Host.Desk.Session || g.Ordered && string(info.Workspace) == g.Host.Desk.Workspace
+	if err != nil || !own || info.Undo == nil || info.Undo.Line != o.Line || info.Status == snapshot.Running {
 		o.Undoes = ""
 		return
 	}
-	if info.Undo.Key != j.request.Key() {
-		return
-	}
-	if _, used := g.undone.LoadOrStore(info.ID, true); !used {
+	if info.Undo.Key == j.request.Key() && (g.Human && !o.ByAgent || g.firstUndo(info.ID)) {
 		g.Memory().Lend(approval.Grant{ID: "order-" + info.ID, Approver: "the order's approver", Forced: true, ByAdmin: true}, j.request.Subject)
 	}
+}
+
+// firstUndo notes, for all sessions, that a snapshot's rollback command has been let run.
+func (g *guest) firstUndo(id string) bool {
+	return os.Symlink(g.Host.Desk.Session, filepath.Join(g.StateDir, "snapshots", id, "undone")) == nil
 }
