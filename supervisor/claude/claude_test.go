@@ -47,6 +47,9 @@ func TestPrepare(t *testing.T) {
 			t.Errorf("%q became %+v", args, l)
 		}
 	}
+	if l, notes := prepare("hello"); !slices.Equal(l.Args, []string{"hello"}) || len(notes) != 1 || !strings.Contains(notes[0], "put -- before it") {
+		t.Errorf("an unknown word became %q, with notes %q", l.Args, notes)
+	}
 	for _, bad := range []string{"missing.json", "{", `{"hooks":3}`} {
 		if l, notes := prepare("--settings", bad); !slices.Equal(l.Args, []string{"--settings", bad}) || len(notes) != 1 {
 			t.Errorf("%q became %q, with notes %q", bad, l.Args, notes)
