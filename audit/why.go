@@ -3,7 +3,9 @@ package audit
 import (
 	"cmp"
 	"iter"
+	"path"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -29,6 +31,11 @@ func Why(source Source, queries []Query, limit int, failed func(error)) Story {
 	var story Story
 	for _, q := range queries {
 		story.add(Readable(source.Entries(q), failed), &q.Filter, limit)
+		if dirs := above(q.Filter.Paths); dirs != nil {
+			// Of a rename's three records the delete is the rarest kind, so the quickest to find.
+			q.Filter.Events, q.Filter.Paths = []Event{Delete}, dirs
+			story.add(renames(Readable(source.Entries(q), failed)), &Filter{Paths: []string{"/**"}}, limit)
+		}
 	}
 	if ids := story.ids(); len(ids) > 0 {
 		type record struct {
@@ -48,6 +55,27 @@ func Why(source Source, queries []Query, limit int, failed func(error)) Story {
 	// A question is answered before the operation that waited for it is recorded.
 	slices.SortStableFunc(story.Touches, func(a, b *Touch) int { return cmp.Or(a.Time.Compare(b.Time), a.order-b.order) })
 	return story
+}
+
+// above returns the directories above the globs that start at the root.
+func above(globs []string) (dirs []string) {
+	for _, glob := range globs {
+		for dir := path.Dir(strings.TrimSuffix(glob, "/**")); path.IsAbs(dir) && dir != "/"; dir = path.Dir(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
+}
+
+func renames(entries iter.Seq[*Entry]) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		for e := range entries {
+			if e.Target != "" && !yield(e) {
+				return
+			}
+		}
+	}
 }
 
 // deed is the same for the entries of one Touch.
