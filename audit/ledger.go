@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 )
 
@@ -32,6 +34,10 @@ type note struct {
 	Records uint64    `json:"records"`
 	Reached string    `json:"records_hash"`
 	Reason  string    `json:"reason"`
+	// Synced of the records are known to be on disk. The others are, unless the
+	// boot in which they were noted ended in a power cut.
+	Synced uint64 `json:"synced"`
+	Boot   string `json:"boot_id"`
 
 	line int
 }
@@ -43,7 +49,24 @@ func (n *note) encode(e *lineEncoder, out []byte) []byte {
 		o.number("records", int(n.Records))
 		o.text("records_hash", n.Reached)
 		o.text("reason", n.Reason)
+		o.number("synced", int(n.Synced))
+		o.text("boot_id", n.Boot)
 	}))
+}
+
+// bootID is empty where it cannot be read.
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
+})
+
+// powerCut returns words for a log that has only so many of the records noted,
+// if a power cut can explain that.
+func (n *note) powerCut(records uint64) string {
+	if n.Boot == "" || n.Boot == bootID() || records < n.Synced {
+		return ""
+	}
+	return "; this may be a power cut, since what is missing was written in another boot and not known to be synced"
 }
 
 // addNotes appends to the ledger of a log directory.
@@ -142,6 +165,7 @@ func (l *ledger) accept(notes []note, line int) []note {
 		if n := notes[0]; n.Kind == broken {
 			l.breaks = append(l.breaks, n)
 		} else if old := l.sessions[n.Log]; n.Kind == pruned || n.Kind == reached && n.Records >= old.Records {
+			n.Synced = max(n.Synced, old.Synced)
 			l.sessions[n.Log] = n
 		}
 	}

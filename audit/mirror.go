@@ -135,6 +135,7 @@ func (m *Mirror) Sync() error {
 	// In this order, nothing on disk ever claims more records than are there.
 	err := m.file.sync()
 	if err == nil {
+		m.synced = m.seq
 		err = errors.Join(m.save(), m.head.Sync(), m.note())
 	}
 	return err

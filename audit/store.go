@@ -44,6 +44,7 @@ type store struct {
 	file     *logFile
 	noted    time.Time // when this process last told the ledger
 	notedSeq uint64
+	synced   uint64 // records that this process knows to be on disk
 	sealed   []byte // reused
 }
 
@@ -83,7 +84,7 @@ func (s *store) path(part int) string { return partPath(filepath.Join(s.dir, s.n
 // begin writes the first line of a session.
 func (s *store) begin(start time.Time, line []byte) error {
 	s.progress = progress{name: logName(start, s.id), part: 1, opened: time.Now().UnixMilli(), owner: s.owner}
-	s.noted, s.notedSeq = time.Time{}, 0
+	s.noted, s.notedSeq, s.synced = time.Time{}, 0, 0
 	file, err := s.openPart(1)
 	if err != nil {
 		return err
@@ -203,7 +204,7 @@ func (s *store) note() error {
 		return nil
 	}
 	s.noted = time.Now()
-	err := addNotes(s.dir, s.key, note{Time: s.noted, Kind: reached, Log: s.name, Records: s.seq, Reached: s.hash.String()})
+	err := addNotes(s.dir, s.key, note{Time: s.noted, Kind: reached, Log: s.name, Records: s.seq, Reached: s.hash.String(), Synced: s.synced, Boot: bootID()})
 	if err == nil {
 		s.notedSeq = s.seq
 	}

@@ -223,7 +223,7 @@ func (t *tidier) noteEnd(l Log, last note) error {
 	if err != nil || v.Verdict == Altered || v.Records <= last.Records {
 		return err
 	}
-	return addNotes(t.dir, t.key, note{Time: t.now, Kind: reached, Log: l.Name(), Records: v.Records, Reached: v.proven.hash.String()})
+	return addNotes(t.dir, t.key, note{Time: t.now, Kind: reached, Log: l.Name(), Records: v.Records, Reached: v.proven.hash.String(), Boot: bootID()})
 }
 
 // prune notes the removal and then goes from the last file to the first, so

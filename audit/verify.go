@@ -194,7 +194,7 @@ func verifyLog(l Log, key PublicKey, book *ledger) (Verified, error) {
 	result := Verified{ID: l.ID, Start: l.Start}
 	if !l.has(1) && l.lastPart() == 1 {
 		if result.Verdict, result.Note = Pruned, fmt.Sprintf("on %s: %s", v.note.Time.Format(time.DateOnly), v.note.Reason); v.note.Kind != pruned {
-			result.Verdict, result.Note, result.Problem = Altered, "", &Problem{File: l.Path, What: "the session is missing, and retention did not remove it"}
+			result.Verdict, result.Note, result.Problem = Altered, "", &Problem{File: l.Path, What: "the session is missing, and retention did not remove it" + v.note.powerCut(0)}
 		}
 		return result, nil
 	}
@@ -306,7 +306,7 @@ func (v *verifier) conclude() (verdict Verdict, note string, problem *Problem) {
 	unsigned := v.seq - max(min(v.seq, 1), v.proven.seq) // the ledger vouches for the first line
 	switch {
 	case v.seq < v.note.Records:
-		return altered(v.line+1, fmt.Sprintf("the last %s cut off, or the next file is missing", counted(v.note.Records-v.seq, "record")))
+		return altered(v.line+1, fmt.Sprintf("the last %s cut off, or the next file is missing", counted(v.note.Records-v.seq, "record"))+v.note.powerCut(v.seq))
 	case v.unsealed && v.ledger == nil:
 		return Unsealed, "with no ledger, nothing shows that it never had seals", nil
 	case v.unsealed:

@@ -378,3 +378,25 @@ func FuzzVerify(f *testing.F) {
 		}
 	})
 }
+
+func TestVerifySaysWhatMayBeAPowerCut(t *testing.T) {
+	dir := t.TempDir()
+	w, err := Create(dir, Session{ID: "a"})
+	must(t, err)
+	must(t, w.Append(opened("/f", Deny), Synced))
+	fill(t, w, 3)
+	must(t, w.Close(0, Summary{}))
+	lines, thisBoot := linesOf(t, w.Path()), bootID
+	defer func() { bootID = thisBoot }()
+	for _, c := range []struct {
+		boot string
+		left int
+		may  bool
+	}{{thisBoot(), 2, false}, {"next", 2, true}, {"next", 1, false}} {
+		bootID = func() string { return c.boot }
+		setLines(t, w.Path(), lines[:c.left])
+		if p := wantVerdicts(t, dir, Altered).Sessions[0].Problem; strings.Contains(p.What, "power cut") != c.may {
+			t.Errorf("%+v: %v", c, p)
+		}
+	}
+}

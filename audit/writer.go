@@ -173,8 +173,9 @@ func (w *Writer) Append(r *Record, u Urgency) error {
 	w.record = record
 	err := w.add(&w.record, u, r.Refused())
 	var file *logFile
+	var seq uint64
 	if err == nil {
-		file = w.store.file
+		file, seq = w.store.file, w.store.seq
 	}
 	w.mu.Unlock()
 	if w.Notify != nil && (r.Decision != Allow || r.GrantID != "") {
@@ -191,6 +192,7 @@ func (w *Writer) Append(r *Record, u Urgency) error {
 	if err != nil {
 		w.failure, w.unsynced = err, true
 	} else if w.store != nil {
+		w.store.synced = max(w.store.synced, seq)
 		_ = w.store.note() // a later note makes up for it
 	}
 	return err
