@@ -126,6 +126,9 @@ func (s *Snapshot) perform(path string, e Effect, keep func(*change) error) erro
 	if err == nil {
 		err = c.flush()
 	}
+	if err == nil && s.durable && s.blobs > blobs {
+		err = s.sync()
+	}
 	if r, ok := errors.AsType[refused](err); ok {
 		err = r.error
 	} else if err != nil {

@@ -19,6 +19,8 @@ type restorer struct {
 	advance  func(steps int)
 	// problems holds the files that could not be restored, while the others are.
 	problems []error
+	// unsynced: what was kept ahead is not on disk, so no content may be overwritten.
+	unsynced bool
 }
 
 // maxPins bounds the descriptors that are held.
@@ -29,7 +31,16 @@ const stepBytes = 64 << 10
 
 func (r *restorer) run(root *object) error {
 	defer r.unpin()
-	err := r.place(root)
+	r.keepAhead(root)
+	var err error
+	if r.snapshot.durable = true; r.snapshot.blobs > 0 {
+		err = r.snapshot.sync()
+	}
+	if r.unsynced = err != nil; r.unsynced {
+		err = fmt.Errorf("sync the rollback's own snapshot: %w", err)
+	} else {
+		err = r.place(root)
+	}
 	if err == nil {
 		r.clear(root)
 	}
@@ -39,6 +50,23 @@ func (r *restorer) run(root *object) error {
 		r.problems = append(r.problems[:shown], fmt.Errorf("and %d more", n-shown))
 	}
 	return errors.Join(append(r.problems, err)...)
+}
+
+// keepAhead copies the small files that are to be overwritten or removed, so that
+// one sync serves them all. Any other is kept and synced in its turn, when a large
+// one can be moved instead of copied, and an error is reported.
+func (r *restorer) keepAhead(dir *object) {
+	for s := range r.slots(dir) {
+		switch o := s.has; {
+		case o.isDir():
+			r.keepAhead(o)
+		case o != nil && (o.rewrite || !o.wanted) && o.now.is(unix.S_IFREG) && o.now.size < largeFile:
+			if f, err := r.pinFile(o); err == nil {
+				_ = r.snapshot.Write(f, Effect{Do: func() error { return nil }})
+				f.close()
+			}
+		}
+	}
 }
 
 func (r *restorer) note(s *slot, err error) {
@@ -328,7 +356,9 @@ func (r *restorer) mend(o *object) error {
 		return err
 	}
 	defer f.close()
-	if o.rewrite {
+	if o.rewrite && r.unsynced {
+		return nil
+	} else if o.rewrite {
 		defer r.advance(1)
 		if err := r.rewrite(f, o); errors.Is(err, unix.ETXTBSY) {
 			return r.replace(o)

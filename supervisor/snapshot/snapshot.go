@@ -32,6 +32,8 @@ type Snapshot struct {
 	trees   []string
 	// formers is for a rollback, whose goroutine alone uses it.
 	formers map[identity]identity
+	// durable: a call that keeps content waits until that is on disk.
+	durable bool
 }
 
 // level says how much of an inode a snapshot has no more need to keep.
@@ -172,3 +174,8 @@ func (s *Snapshot) write(data []byte) error {
 	s.written += int64(len(data))
 	return nil
 }
+
+var syncfs = unix.Syncfs
+
+// sync puts the journal, the blobs and their names on disk, in one wait.
+func (s *Snapshot) sync() error { return syncfs(int(s.journal.Fd())) }
