@@ -47,7 +47,7 @@ func TestPrepare(t *testing.T) {
 			t.Errorf("%q became %+v", args, l)
 		}
 	}
-	if l, notes := prepare("hello"); !slices.Equal(l.Args, []string{"hello"}) || len(notes) != 1 || !strings.Contains(notes[0], "put -- before it") {
+	if l, notes := prepare("hello"); !strings.HasPrefix(l.Args[0], "--settings=") || l.Args[len(l.Args)-1] != "hello" || len(notes) != 0 {
 		t.Errorf("an unknown word became %q, with notes %q", l.Args, notes)
 	}
 	for _, bad := range []string{"missing.json", "{", `{"hooks":3}`} {

@@ -50,19 +50,11 @@ func (l *Launch) flags() []string {
 const subcommands = "accept-program agents attach auth auto-mode doctor gateway import install kill logs mcp plugin plugins " +
 	"purge respawn rm setup-token stop ultrareview update upgrade daemon remote-control"
 
-// verb returns the first argument, if it may be a subcommand. One that guard does
-// not know cannot be taken for a prompt: after --settings, the client takes some
-// subcommands for prompts and refuses others.
-func (l *Launch) verb() string {
-	if len(l.Args) > 0 && !strings.HasPrefix(l.Args[0], "-") && strings.Trim(l.Args[0], "abcdefghijklmnopqrstuvwxyz-") == "" {
-		return l.Args[0]
-	}
-	return ""
-}
-
 // converses reports whether the client is to talk to the model in this process.
+// Any other first word is taken for a prompt: without the hooks, the model could
+// read the log-in.
 func (l *Launch) converses() bool {
-	if l.verb() != "" {
+	if len(l.Args) > 0 && slices.Contains(strings.Fields(subcommands), l.Args[0]) {
 		return false
 	}
 	// A background session would keep this run's settings after the run.
@@ -91,9 +83,6 @@ func update[T any](o object, key string, value T, change func(*T) error) error {
 // into the arguments and the environment, so no file is changed or left.
 func (l *Launch) Prepare(hooks func() string) (notes []string) {
 	l.setenv("DISABLE_AUTOUPDATER", "1")
-	if verb := l.verb(); verb != "" && !slices.Contains(strings.Fields(subcommands), verb) {
-		return []string{fmt.Sprintf("Claude Code runs without guard's hooks, since %q may be a subcommand; if it is a prompt, put -- before it", verb)}
-	}
 	if !l.converses() {
 		return nil
 	}
