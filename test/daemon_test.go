@@ -301,7 +301,7 @@ func TestWaitingRequestSurvivesARestart(t *testing.T) {
 	id := s.request(s.asUser).ID
 	s.endDaemon(syscall.SIGKILL)
 	s.fails(s.asUser("guard", "approve", id), 2, "daemon does not answer")
-	if r := s.sh("mkdir other"); s.exists("proj/other") || !strings.Contains(r.stderr, "nobody could be asked: guard's daemon does not answer") {
+	if r := s.sh("mkdir other"); s.exists("proj/other") || !strings.Contains(r.stderr, "no approval can be used or asked for: guard's daemon does not answer") {
 		s.Fatalf("an ask without the daemon: %v", r)
 	}
 	s.startDaemon()

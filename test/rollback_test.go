@@ -169,8 +169,8 @@ func TestDeletedFileIsMovedAndOutOfReach(t *testing.T) {
 		b.setUp("echo precious > moved; echo precious > held")
 		var moved unix.Stat_t
 		b.must(unix.Stat(b.path("proj/moved"), &moved))
-		b.undone(`exec 3<held; rm moved held; cat /proc/self/fd/3; echo spoilt > /proc/self/fd/3; cat <&3
-			ln -L /proc/self/fd/3 back 2>/dev/null || echo gone`, "precious\nspoilt\ngone\n")
+		b.undone(`exec 3<held; rm moved held; stat -Lc %h /proc/self/fd/3; cat /proc/self/fd/3; echo spoilt > /proc/self/fd/3; cat <&3
+			ln -L /proc/self/fd/3 back 2>/dev/null || echo gone`, "0\nprecious\nspoilt\ngone\n")
 		if b.outside("find", b.path(".local/state/guard/snapshots"), "-inum", fmt.Sprint(moved.Ino)) == "" {
 			b.Error("the file was copied, not moved")
 		}

@@ -33,7 +33,8 @@ func (c *change) keepContent(f File, r *record, movable bool) error {
 		unix.Close(fd)
 		return err
 	}
-	if movable && lease(fd) == nil {
+	// Whoever has it open must see that it has no name left, as a lock file's holder does.
+	if movable && lease(fd, unix.F_WRLCK) == nil {
 		unix.Close(fd)
 		if err := c.charge(r, r.room); err != nil {
 			return err

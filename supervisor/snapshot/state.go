@@ -200,10 +200,10 @@ func (f File) chmod(mode uint32) (err error) {
 	return unix.Chmod(f.handle(), mode&^unix.S_IFMT)
 }
 
-// lease returns EAGAIN if a file is open for writing or mapped so, and nil if it
-// is not. The lease lasts until fd is closed.
-func lease(fd int) error {
-	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+// lease returns EAGAIN if a file is open or mapped elsewhere: for F_RDLCK, only if
+// that is for writing. The lease lasts until fd is closed.
+func lease(fd, kind int) error {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, kind)
 	return err
 }
 
@@ -214,7 +214,7 @@ func (f File) written() bool {
 		return false
 	}
 	defer unix.Close(fd)
-	return lease(fd) == unix.EAGAIN
+	return lease(fd, unix.F_RDLCK) == unix.EAGAIN
 }
 
 // foreign reports whether only another user can set a file's mode and times.

@@ -64,7 +64,9 @@ static long describe(int fd) {
 	if (fstat(fd, &s) < 0)
 		return -1;
 	// O_NOFOLLOW shows in F_GETFL, though it means nothing once a file is open.
-	printf("mode %o links %d size %ld flags %o cloexec %d ", s.st_mode, (int)s.st_nlink, S_ISREG(s.st_mode) ? s.st_size : 0,
+	// A deleted file that only O_PATH holds may have a name in the snapshots.
+	int links = fcntl(fd, F_GETFL) & O_PATH && S_ISREG(s.st_mode) && !s.st_nlink ? 1 : s.st_nlink;
+	printf("mode %o links %d size %ld flags %o cloexec %d ", s.st_mode, links, S_ISREG(s.st_mode) ? s.st_size : 0,
 	       fcntl(fd, F_GETFL) & ~O_NOFOLLOW, fcntl(fd, F_GETFD));
 	return 0;
 }
