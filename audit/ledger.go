@@ -60,13 +60,14 @@ var bootID = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(id))
 })
 
-// powerCut returns words for a log that has only so many of the records noted,
-// if a power cut can explain that.
-func (n *note) powerCut(records uint64) string {
-	if n.Boot == "" || n.Boot == bootID() || records < n.Synced {
-		return ""
-	}
-	return "; this may be a power cut, since what is missing was written in another boot and not known to be synced"
+// writeBack is ample for the kernel to put on disk what nobody has synced.
+const writeBack = 10 * time.Minute
+
+// powerCutExplains reports whether a log may have only so many of the records in a
+// note, and nobody be to blame: the others were not synced, and their boot, which is
+// not this one, was last heard of soon after.
+func (l *ledger) powerCutExplains(n note, records uint64) bool {
+	return n.Kind == reached && n.Boot != "" && n.Boot != bootID() && records >= n.Synced && l.lastHeard[n.Boot].Sub(n.Time) < writeBack
 }
 
 // addNotes appends to the ledger of a log directory.
@@ -111,16 +112,17 @@ func appendLedger(f *os.File, key *signingKey, t tip, notes []note) error {
 
 // ledger is what the signed part of the file says.
 type ledger struct {
-	path     string
-	sessions map[string]note // the last note on each, by its log's name
-	breaks   []note
-	lines    int
-	damage   *Problem // what is wrong with the file now
+	path      string
+	sessions  map[string]note      // the last note on each, by its log's name
+	lastHeard map[string]time.Time // the latest note of each boot
+	breaks    []note
+	lines     int
+	damage    *Problem // what is wrong with the file now
 }
 
 // readLedger needs no lock: a writer moves the head only after the lines that it names.
 func readLedger(f *os.File, key PublicKey) (*ledger, error) {
-	l := &ledger{path: f.Name(), sessions: map[string]note{}}
+	l := &ledger{path: f.Name(), sessions: map[string]note{}, lastHeard: map[string]time.Time{}}
 	proves := func(body []byte, proof string) bool { return key.signed(forHead, body, proof) }
 	head, _, err := readHead(f, proves)
 	if errors.Is(err, errNoHead) {
@@ -162,7 +164,11 @@ func readLedger(f *os.File, key PublicKey) (*ledger, error) {
 // accept takes in the notes up to a line, and returns the others.
 func (l *ledger) accept(notes []note, line int) []note {
 	for ; len(notes) > 0 && notes[0].line <= line; notes = notes[1:] {
-		if n := notes[0]; n.Kind == broken {
+		n := notes[0]
+		if n.Time.After(l.lastHeard[n.Boot]) {
+			l.lastHeard[n.Boot] = n.Time
+		}
+		if n.Kind == broken {
 			l.breaks = append(l.breaks, n)
 		} else if old := l.sessions[n.Log]; n.Kind == pruned || n.Kind == reached && n.Records >= old.Records {
 			n.Synced = max(n.Synced, old.Synced)

@@ -24,7 +24,9 @@ const (
 	Torn     Verdict = "torn"     // intact, but for a last write that a crash cut short
 	Pruned   Verdict = "pruned"   // removed by retention
 	Unsealed Verdict = "unsealed" // it has no seals, so nothing can be said of it
-	Altered  Verdict = "altered"
+	// Lost lacks just what a power cut would take. So would a log that was cut to look like one.
+	Lost    Verdict = "lost"
+	Altered Verdict = "altered"
 )
 
 // Verification is the result of Verify.
@@ -51,10 +53,10 @@ type Verified struct {
 	proven chain
 }
 
-// OK reports whether nothing was altered, as far as there are seals, and no seal was removed.
+// OK reports whether nothing was altered or lost, as far as there are seals, and no seal was removed.
 func (v *Verification) OK() bool {
 	return v.Ledger == nil && !slices.ContainsFunc(v.Sessions, func(s Verified) bool {
-		return s.Verdict == Altered || s.Verdict == Unsealed && !v.HasLedger
+		return s.Verdict == Altered || s.Verdict == Lost || s.Verdict == Unsealed && !v.HasLedger
 	})
 }
 
@@ -186,6 +188,8 @@ type verifier struct {
 	first   diskLine
 }
 
+const afterPowerCut = ", as after a power cut: that was not synced, and its boot ended soon after"
+
 func verifyLog(l Log, key PublicKey, book *ledger) (Verified, error) {
 	v := &verifier{checker: checker{key: key, purpose: forSession}, log: l, ledger: book, file: l.Path}
 	if book != nil {
@@ -193,8 +197,13 @@ func verifyLog(l Log, key PublicKey, book *ledger) (Verified, error) {
 	}
 	result := Verified{ID: l.ID, Start: l.Start}
 	if !l.has(1) && l.lastPart() == 1 {
-		if result.Verdict, result.Note = Pruned, fmt.Sprintf("on %s: %s", v.note.Time.Format(time.DateOnly), v.note.Reason); v.note.Kind != pruned {
-			result.Verdict, result.Note, result.Problem = Altered, "", &Problem{File: l.Path, What: "the session is missing, and retention did not remove it" + v.note.powerCut(0)}
+		switch {
+		case v.note.Kind == pruned:
+			result.Verdict, result.Note = Pruned, fmt.Sprintf("on %s: %s", v.note.Time.Format(time.DateOnly), v.note.Reason)
+		case book.powerCutExplains(v.note, 0):
+			result.Verdict, result.Note = Lost, "the session is missing"+afterPowerCut
+		default:
+			result.Verdict, result.Problem = Altered, &Problem{File: l.Path, What: "the session is missing, and retention did not remove it"}
 		}
 		return result, nil
 	}
@@ -305,8 +314,10 @@ func (v *verifier) conclude() (verdict Verdict, note string, problem *Problem) {
 	}
 	unsigned := v.seq - max(min(v.seq, 1), v.proven.seq) // the ledger vouches for the first line
 	switch {
+	case v.seq < v.note.Records && v.ledger.powerCutExplains(v.note, v.seq-unsigned):
+		return Lost, fmt.Sprintf("%d of its %d records are proven, and the rest are missing or unsigned", v.proven.seq, v.note.Records) + afterPowerCut, nil
 	case v.seq < v.note.Records:
-		return altered(v.line+1, fmt.Sprintf("the last %s cut off, or the next file is missing", counted(v.note.Records-v.seq, "record"))+v.note.powerCut(v.seq))
+		return altered(v.line+1, fmt.Sprintf("the last %s cut off, or the next file is missing", counted(v.note.Records-v.seq, "record")))
 	case v.unsealed && v.ledger == nil:
 		return Unsealed, "with no ledger, nothing shows that it never had seals", nil
 	case v.unsealed:

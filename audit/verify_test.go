@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -83,7 +84,7 @@ func wantVerdicts(t tester, dir string, want ...Verdict) *Verification {
 	t.Helper()
 	v, err := Verify(dir, "", "")
 	must(t, err)
-	if !slices.EqualFunc(v.Sessions, want, func(s Verified, want Verdict) bool { return s.Verdict == want }) || v.Ledger != nil || v.OK() == slices.Contains(want, Altered) {
+	if !slices.EqualFunc(v.Sessions, want, func(s Verified, want Verdict) bool { return s.Verdict == want }) || v.Ledger != nil || v.OK() == (slices.Contains(want, Altered) || slices.Contains(want, Lost)) {
 		t.Fatal(fmt.Sprintf("got %+v and ledger %v, want %v", v.Sessions, v.Ledger, want))
 	}
 	return v
@@ -379,24 +380,33 @@ func FuzzVerify(f *testing.F) {
 	})
 }
 
-func TestVerifySaysWhatMayBeAPowerCut(t *testing.T) {
+func TestVerifyTellsWhatAPowerCutCanTake(t *testing.T) {
 	dir := t.TempDir()
 	w, err := Create(dir, Session{ID: "a"})
 	must(t, err)
 	must(t, w.Append(opened("/f", Deny), Synced))
 	fill(t, w, 3)
 	must(t, w.Close(0, Summary{}))
+	unsynced := record(t, DefaultStorage(), dir, "b", 1)
+	must(t, os.Remove(unsynced.Path))
 	lines, thisBoot := linesOf(t, w.Path()), bootID
 	defer func() { bootID = thisBoot }()
-	for _, c := range []struct {
-		boot string
-		left int
-		may  bool
-	}{{thisBoot(), 2, false}, {"next", 2, true}, {"next", 1, false}} {
-		bootID = func() string { return c.boot }
-		setLines(t, w.Path(), lines[:c.left])
-		if p := wantVerdicts(t, dir, Altered).Sessions[0].Problem; strings.Contains(p.What, "power cut") != c.may {
-			t.Errorf("%+v: %v", c, p)
-		}
-	}
+	setLines(t, w.Path(), lines[:2])
+	wantVerdicts(t, dir, Altered, Altered)
+
+	bootID = func() string { return "next" }
+	wantVerdicts(t, dir, Lost, Lost)
+	setLines(t, w.Path(), append(slices.Clone(lines[:3]), strings.Repeat("\x00", 500)))
+	wantVerdicts(t, dir, Lost, Lost)
+	setLines(t, w.Path(), lines[:1]) // the refusal was synced
+	wantVerdicts(t, dir, Altered, Lost)
+	setLines(t, w.Path(), []string{lines[0], strings.Replace(lines[1], "/f", "/g", 1)})
+	wantVerdicts(t, dir, Altered, Lost)
+
+	// The boot went on for long enough to write everything back.
+	key, err := readKey(dir)
+	must(t, err)
+	must(t, addNotes(LogDir(dir), key, note{Time: time.Now().Add(time.Hour), Kind: "later", Boot: thisBoot()}))
+	setLines(t, w.Path(), lines[:2])
+	wantVerdicts(t, dir, Altered, Altered)
 }

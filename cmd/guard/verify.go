@@ -28,8 +28,8 @@ func init() {
 		Short: "Check that the log is as guard wrote it, and name the first place that is not",
 		Long: `Check that the log is as guard wrote it, and name the first place that is not.
 
-The exit status is 0 if nothing was altered, 1 if something was or nothing is
-sealed, and 2 if the log or the key cannot be read.`,
+The exit status is 0 if nothing was altered or lost, 1 if something was or nothing
+is sealed, and 2 if the log or the key cannot be read.`,
 		Example: `  guard verify --session last
   guard verify --print-key > alice.pub
   guard verify --log ./copy --key alice.pub`,
@@ -147,7 +147,7 @@ func printVerified(out *page, v *audit.Verification, all bool) {
 		}
 	}
 	var counts []string
-	for _, verdict := range []audit.Verdict{audit.Altered, audit.Intact, audit.Torn, audit.Pruned, audit.Unsealed} {
+	for _, verdict := range []audit.Verdict{audit.Altered, audit.Lost, audit.Intact, audit.Torn, audit.Pruned, audit.Unsealed} {
 		if n := verdicts[verdict]; n > 0 {
 			counts = append(counts, fmt.Sprint(n, " ", verdict))
 		}
