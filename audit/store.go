@@ -21,6 +21,8 @@ type Storage struct {
 	// Rotated, if set, is called when a file has been closed for the next, which
 	// leaves work for Tidy. It must not wait.
 	Rotated func()
+	// Awaited, if set, reports whether a log has yet to be copied somewhere, and so outlasts Keep.
+	Awaited func(Log) bool
 }
 
 // DefaultStorage is how logs are kept where no setting says otherwise.

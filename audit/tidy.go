@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -44,7 +45,10 @@ func (st Storage) TidyDue(stateDir string) bool {
 }
 
 // Tidied counts what Tidy did.
-type Tidied struct{ Compressed, Pruned int }
+type Tidied struct {
+	Compressed, Pruned int
+	Overdue            int // sessions past keeping that are still awaited
+}
 
 // Tidy removes the sessions that are past keeping and compresses closed files.
 // It leaves alone every file that has a writer, and the logs of a guard that
@@ -131,8 +135,15 @@ func (t *tidier) session(l Log) error {
 		last = t.ledger.sessions[l.Name()]
 	}
 	// The ledger's date is signed, so dating a file back does not get it pruned.
+	awaited := sync.OnceValue(func() bool {
+		if t.Awaited == nil || !t.Awaited(l) {
+			return false
+		}
+		t.Overdue++
+		return true
+	})
 	due := func(s survey) bool {
-		return !s.live && (last.Kind == pruned || t.expired(last.Time) && t.expired(s.modified))
+		return !s.live && (last.Kind == pruned || t.expired(last.Time) && t.expired(s.modified) && !awaited())
 	}
 	s, err := l.survey()
 	if err != nil || s.files == 0 && last.Kind == pruned || !due(s) && len(s.closed) == 0 {

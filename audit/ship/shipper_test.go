@@ -243,6 +243,33 @@ func TestWhatCannotBeShippedIsAGap(t *testing.T) {
 	}
 }
 
+func TestRetentionWaitsForEveryDestination(t *testing.T) {
+	f := newFixture(t, t.TempDir())
+	f.storage.Keep = time.Nanosecond
+	wantTidied := func(pruned, overdue int, destinations ...Destination) {
+		t.Helper()
+		f.storage.Awaited = Awaited(f.dir, destinations)
+		done, err := f.storage.Tidy(f.dir)
+		if f.must(err); done.Pruned != pruned || done.Overdue != overdue {
+			t.Fatalf("%+v", done)
+		}
+	}
+	f.session("a", 3)
+	wantTidied(0, 1, *f.to) // no shipper has seen it yet
+	f.server.fault = down
+	f.turn(nil)
+	wantTidied(0, 1, *f.to)
+	f.server.fault = nil
+	f.turn(nil)
+	f.session("b", 3)
+	wantTidied(0, 2, *f.to, Destination{Name: "other", Syslog: &wire.Syslog{}})
+	wantTidied(1, 1, *f.to)
+	if status, _ := f.turn(nil); status.Gaps != 0 || len(f.server.order) != 10 {
+		t.Errorf("%d documents, %+v", len(f.server.order), status)
+	}
+	wantTidied(1, 0, *f.to)
+}
+
 func TestAServerThatRefusesAllCostsNothing(t *testing.T) {
 	f := newFixture(t, t.TempDir())
 	f.session("a", 3)

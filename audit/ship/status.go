@@ -3,6 +3,7 @@ package ship
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"time"
 
 	"guard/audit"
@@ -28,6 +29,24 @@ func Look(stateDir string, d *Destination) (Status, error) {
 		err = errors.Join(err, c.survey(logs))
 	}
 	return c.status(d), err
+}
+
+// Awaited returns a test of whether some destination lacks records of a log. A
+// cursor that cannot be read lacks them all.
+func Awaited(stateDir string, destinations []Destination) func(audit.Log) bool {
+	var all []*cursors
+	for _, d := range Targets(destinations) {
+		c := cursorsOf(stateDir, &d)
+		if all = append(all, c); c.load() != nil {
+			clear(c.Sessions)
+		}
+	}
+	return func(l audit.Log) bool {
+		return slices.ContainsFunc(all, func(c *cursors) bool {
+			end, _, err := l.End()
+			return !errors.Is(err, fs.ErrNotExist) && (err != nil || end.Seq > c.Sessions[l.Key()].Seq)
+		})
+	}
 }
 
 // survey notes where each log ends, so that it is known what is lost if one is removed.

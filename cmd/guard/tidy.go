@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"guard/supervisor/config"
 	"guard/supervisor/logbook"
 )
 
@@ -21,15 +20,10 @@ func init() {
 }
 
 func tidyLogs() error {
-	stateDir, err := config.StateDir()
-	if err != nil {
-		return err
-	}
-	settings, err := config.LoadSettings()
-	if err != nil {
-		return err
-	}
-	done, err := settings.Log.Storage().Tidy(stateDir)
+	done, err := logbook.Tidy()
 	fmt.Printf("files compressed: %d, sessions removed: %d\n", done.Compressed, done.Pruned)
+	if done.Overdue > 0 {
+		say(fmt.Sprintf("sessions kept past log.keep, as they are not yet delivered: %d; see guard ship --status and guard daemon flush", done.Overdue))
+	}
 	return err
 }

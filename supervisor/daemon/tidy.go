@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"guard/audit"
+	"guard/audit/ship"
 )
 
 // tidyPause is the least time between two rounds of tidying.
@@ -38,6 +39,7 @@ func (d *Daemon) keepTidy(ctx context.Context) {
 				continue
 			}
 		}
+		storage.Awaited = ship.Awaited(d.stateDir, setup.Ship)
 		done := make(chan error, 1)
 		go func() {
 			_, err := storage.Tidy(d.stateDir)

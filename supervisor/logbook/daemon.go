@@ -44,7 +44,7 @@ func (l *Log) listenAll(stateDir string, settings *config.Settings) (stop func()
 	}
 	own := *settings
 	own.Alerts = slices.DeleteFunc(slices.Clone(own.Alerts), func(a config.Alert) bool { return a.Admin })
-	own.Ship = slices.DeleteFunc(slices.Clone(own.Ship), func(s config.Ship) bool { return s.Admin })
+	own.Ship = ownDestinations(settings)
 	stopOwn := listen(l, stateDir, &own)
 	notify := l.Notify
 	l.Notify = func(r audit.Record) {

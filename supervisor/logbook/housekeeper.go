@@ -5,11 +5,34 @@ import (
 	"time"
 
 	"guard/audit"
+	"guard/audit/ship"
+	"guard/supervisor/config"
+	"guard/supervisor/daemon/link"
 )
 
 // TidyArgs are the arguments that make this program tidy the log. Left empty,
 // as in a test's binary, nothing is tidied.
 var TidyArgs []string
+
+// Tidy compresses and prunes the user's logs. It keeps those that a server or the
+// daemon has yet to get.
+func Tidy() (audit.Tidied, error) {
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return audit.Tidied{}, err
+	}
+	settings, err := config.LoadSettings()
+	if err != nil {
+		return audit.Tidied{}, err
+	}
+	var owed map[string]bool
+	if link.Host.InUse(settings.Daemon) {
+		owed = link.Owed(stateDir)
+	}
+	storage, unshipped := settings.Log.Storage(), ship.Awaited(stateDir, ownDestinations(&settings))
+	storage.Awaited = func(l audit.Log) bool { return owed[l.Name()] || unshipped(l) }
+	return storage.Tidy(stateDir)
+}
 
 // housekeeper has logs compressed and pruned when that is due. A process of its
 // own does the work, so no command waits for it, and the shortest gets it done.

@@ -62,8 +62,12 @@ func OwnDestinations() ([]config.Ship, error) {
 	if err != nil {
 		return nil, err
 	}
+	return ownDestinations(&settings), nil
+}
+
+func ownDestinations(settings *config.Settings) []config.Ship {
 	daemon := link.Host.InUse(settings.Daemon)
-	return slices.DeleteFunc(ship.Targets(settings.Ship), func(d config.Ship) bool { return d.Admin && daemon }), nil
+	return slices.DeleteFunc(ship.Targets(settings.Ship), func(d config.Ship) bool { return d.Admin && daemon })
 }
 
 // ShipInBackground is the process that sessions start.
