@@ -61,6 +61,7 @@ type diskLine struct {
 	Labels    map[string]string `json:"labels"`
 	Backend   string            `json:"backend"`
 	Version   string            `json:"guard_version"`
+	Received  string            `json:"received"`
 
 	Commands     int `json:"commands"`
 	Programs     int `json:"programs"`
@@ -281,7 +282,7 @@ func (d *diskLine) program() Program {
 func (d *diskLine) session(id string) Session {
 	return Session{
 		Kind: d.Kind, ID: id, User: d.User, Hostname: d.Hostname, Workspace: d.Workspace, Backend: d.Backend, Version: d.Version,
-		PolicyVersion: d.PolicyVersion, PolicySHA256: d.PolicySHA256, Cwd: d.Cwd, Labels: d.Labels, Argv: d.Argv,
+		PolicyVersion: d.PolicyVersion, PolicySHA256: d.PolicySHA256, Cwd: d.Cwd, Labels: d.Labels, Argv: d.Argv, Received: d.Received,
 	}
 }
 

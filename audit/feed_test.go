@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -146,6 +147,33 @@ func TestMirrorTrustsNothing(t *testing.T) {
 	}
 }
 
+func TestMirrorBoundsForgedTimes(t *testing.T) {
+	for off, believed := range map[time.Duration]bool{-10 * day: true, -400 * day: false, time.Hour: false} {
+		dir, before := t.TempDir(), time.Now().Truncate(time.Millisecond)
+		claimed := before.Add(off)
+		dated := func(line string) []byte {
+			return []byte(strings.Replace(line, "2027-01-02T09:00:00.000Z", claimed.UTC().Format(timeLayout), 1))
+		}
+		m, err := DefaultStorage().Mirror(dir, "s", "alice")
+		must(t, err)
+		must(t, m.Append(1, [][]byte{dated(strings.Replace(mirrorStart, `"key"`, `"received"`, 1)), dated(mirrorLine(`,"path":"/a"`))}))
+		must(t, m.Close())
+		l, err := Find(dir, "s")
+		must(t, err)
+		all := entries(t, l)
+		received, err := time.Parse(timeLayout, all[0].Session.Received)
+		must(t, err)
+		want := map[bool]time.Time{true: claimed, false: received}[believed]
+		if received.Before(before) || !all[0].Time.Equal(want) || !l.firstTime().Equal(want) || believed != (all[0].Reason == "") {
+			t.Errorf("off by %v: %+v in %s, received %v", off, all[0], l.Path, received)
+		}
+		if read := all[1]; read.Path != "/a" || read.Time.After(time.Now()) || off < 0 && !read.Time.Equal(claimed) {
+			t.Errorf("off by %v: %+v", off, read)
+		}
+		wantVerdicts(t, dir, Intact)
+	}
+}
+
 func FuzzMirror(f *testing.F) {
 	f.Add([]byte(mirrorLine(`,"path":"/a","seq":2,"hash":"12345678"`)))
 	dir := f.TempDir()
@@ -156,7 +184,7 @@ func FuzzMirror(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line []byte) {
 		c, key := m.chain, m.key
 		m.lines = m.lines[:0]
-		m.add(line)
+		m.add(line, time.Now())
 		sealed := c.seal(nil, m.lines, key, forSession)
 		var d diskLine
 		if must(t, d.decode(sealed[:len(sealed)-1])); bytes.Count(sealed, []byte("\n")) != 1 || d.SessionID != "s" || d.User != "" || d.Seq != 2 || !json.Valid(sealed) {

@@ -125,6 +125,7 @@ func (o object) launch(s *Session) {
 	o.text("guard_version", s.Version)
 	o.list("argv", s.Argv)
 	o.text("cwd", s.Cwd)
+	o.text("received", s.Received)
 }
 
 func (o object) policy(version, sha256 string) {

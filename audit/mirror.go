@@ -21,6 +21,14 @@ type Mirror struct {
 	lines   []byte
 }
 
+// A copy takes its sender's word for the time only within these bounds. A date in
+// the future would stay the last of every listing, and each day in the past is an
+// index on the servers that the copy is shipped to.
+const (
+	clockSlack     = time.Minute
+	latestDelivery = 90 * day
+)
+
 // Mirror opens the copy of a session of user's, or prepares for its first record.
 func (st Storage) Mirror(stateDir, id, user string) (*Mirror, error) {
 	s, err := st.open(stateDir, id, true)
@@ -72,8 +80,9 @@ func (m *Mirror) Append(first uint64, lines [][]byte) error {
 		return nil
 	}
 	m.lines = m.lines[:0]
+	now := time.Now()
 	for _, line := range lines {
-		m.add(line)
+		m.add(line, now)
 	}
 	if err := m.append(m.lines); err != nil {
 		return fmt.Errorf("copy session %s: %w", m.id, err)
@@ -89,31 +98,44 @@ func (m *Mirror) start(line []byte) error {
 	if err := d.decode(line); err != nil {
 		return err
 	}
-	if year := d.time.UTC().Year(); d.Event != SessionStart || d.SessionID != m.id || year < 1970 || year > 9999 {
+	if d.Event != SessionStart || d.SessionID != m.id {
 		return errors.New("its first line is not its session-start")
 	}
-	s := d.session(m.id)
-	s.User = m.user
-	return m.begin(d.time, m.encoder.appendLine(nil, d.time, sessionStart(&s, d.Shared, m.key.public())))
+	s, start, now, doubt := d.session(m.id), d.time, time.Now(), ""
+	s.User, s.Received = m.user, now.UTC().Format(timeLayout)
+	if age := now.Sub(start); age < -clockSlack || age > latestDelivery {
+		start, doubt = now, "dated by its arrival, since its own log says "+start.UTC().Format(timeLayout)
+	}
+	return m.begin(start, m.encoder.appendLine(nil, start, fields(func(o object) {
+		sessionStart(&s, d.Shared, m.key.public())(o)
+		o.text("reason", doubt)
+	})))
 }
 
 // add queues a line without its seal.
-func (m *Mirror) add(line []byte) {
+func (m *Mirror) add(line []byte, now time.Time) {
 	start := len(m.lines)
 	if record, seq := splitSeq(line); seq != 0 {
 		m.lines = append(append(m.lines, record...), '}')
 	} else {
 		m.lines = append(m.lines, line...)
 	}
-	if err := m.admit(m.lines[start:]); err != nil {
+	err := m.admit(m.lines[start:], now)
+	if errors.Is(err, errFuture) { // as it is after the clock was set back
+		m.lines = append(m.lines[:start], bytes.Replace(m.lines[start:], []byte(m.line.Timestamp), now.UTC().AppendFormat(nil, timeLayout), 1)...)
+		err = m.admit(m.lines[start:], now)
+	}
+	if err != nil {
 		gap := Record{Event: Gap, Reason: "a line was left out of this copy: " + err.Error(), Subject: string(line[:min(len(line), 1024)])}
-		m.lines = m.encoder.appendLine(m.lines[:start], time.Now(), &diskRecord{gap})
+		m.lines = m.encoder.appendLine(m.lines[:start], now, &diskRecord{gap})
 	} else {
 		m.lines = append(m.lines, '\n')
 	}
 }
 
-func (m *Mirror) admit(line []byte) error {
+var errFuture = errors.New("it is dated in the future")
+
+func (m *Mirror) admit(line []byte, now time.Time) error {
 	if len(line) > longestLine/2 || !bytes.HasSuffix(line, []byte("}")) || bytes.IndexByte(line, '\n') >= 0 || !utf8.Valid(line) {
 		return errors.New("it is not one line of JSON")
 	}
@@ -124,21 +146,26 @@ func (m *Mirror) admit(line []byte) error {
 	if d.SessionID != m.id || d.Event == SessionStart || d.User != "" || d.Seq != 0 || d.Hash != "" || d.Sig != "" {
 		return errors.New("it names another session, a user or a seal")
 	}
+	if d.time.Sub(now) > clockSlack {
+		return errFuture
+	}
 	return nil
 }
 
 // Sync makes what has been appended survive a power cut.
 func (m *Mirror) Sync() error {
-	if m.file == nil {
+	if m.file == nil || m.synced == m.seq {
 		return nil
 	}
 	// In this order, nothing on disk ever claims more records than are there.
-	err := m.file.sync()
-	if err == nil {
-		m.synced = m.seq
-		err = errors.Join(m.save(), m.head.Sync(), m.note())
+	if err := m.file.sync(); err != nil {
+		return err
 	}
-	return err
+	if err := errors.Join(m.save(), m.head.Sync()); err != nil {
+		return err
+	}
+	m.synced = m.seq
+	return m.note()
 }
 
 // Close syncs the copy and lets go of it. It can be opened again.

@@ -102,6 +102,8 @@ type Session struct {
 	Cwd                                    string
 	Labels                                 map[string]string
 	Argv                                   []string
+	// Received is when a Mirror got its first record, by its keeper's clock.
+	Received string
 }
 
 // Summary is the count of what a session did.

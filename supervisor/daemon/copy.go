@@ -67,11 +67,23 @@ func (c *caller) deliver(ctx context.Context, b link.Batch) (r link.Receipt, err
 	if r.Full = c.full(); count > 0 && r.Full == "" && c.allowance.spend(ctx, max(count, size>>10), c.setup.Load().Daemon.Rate) {
 		err = c.append(held, &b, bytes.Split(data, []byte("\n"))[:count])
 	}
+	if b.Final && err == nil {
+		err = held.sync()
+	}
 	if by := c.stopBy.Load(); by != nil {
 		r.StopBy = *by
 	}
 	r.Seq = held.seq.Load()
 	return r, err
+}
+
+func (held *logCopy) sync() error {
+	held.mu.Lock()
+	defer held.mu.Unlock()
+	if held.mirror == nil {
+		return nil
+	}
+	return held.mirror.Sync()
 }
 
 // holdCopy returns the connection's copy, with its cursor known.

@@ -263,6 +263,26 @@ func TestLongAndDamagedLines(t *testing.T) {
 	h.has("alice", "/1", long, "gap", "gap", "/2")
 }
 
+func TestALogIsOwedUntilItsCopyIsSynced(t *testing.T) {
+	h := newHost(t, nil)
+	s := h.create("alice", uuid.NewString())
+	// With a second holder, the copy is not closed, which would sync it too.
+	h.eventually("the copy is open", func() bool {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		for _, held := range h.copies {
+			held.holders++
+			h.Cleanup(func() { h.releaseCopy(held) })
+		}
+		return len(h.copies) > 0
+	})
+	h.must(s.read("/1", "/2").end())
+	ledger, err := os.ReadFile(filepath.Join(audit.LogDir(h.stateDir), "ledger"))
+	if h.must(err); !strings.Contains(string(ledger), `"synced":4,`) {
+		t.Errorf("the log counts as delivered, and the ledger has %s", ledger)
+	}
+}
+
 func TestDeletedLogIsNotOwedForEver(t *testing.T) {
 	h := newHost(t, nil)
 	h.stop()

@@ -74,6 +74,17 @@ func debts(stateDir string) iter.Seq2[debt, audit.Log] {
 	}
 }
 
+// Owed returns the names of the logs that the daemon may lack records of.
+func Owed(stateDir string) map[string]bool {
+	names := map[string]bool{}
+	files, _ := os.ReadDir(outbox(stateDir))
+	for _, file := range files {
+		name, _, _ := strings.Cut(file.Name(), "+")
+		names[name] = true
+	}
+	return names
+}
+
 func inArrears(stateDir string) bool {
 	for d := range debts(stateDir) {
 		d.release(false)
@@ -88,7 +99,7 @@ func (s Socket) Flush(ctx context.Context, stateDir string) (delivered int, err 
 		t := &transfer{start: audit.Bookmark{Log: l}}
 		failure := t.connect(ctx, s)
 		if failure == nil {
-			failure = t.drain()
+			failure = t.drain(true)
 			t.hangUp()
 		}
 		// A log that was pruned or deleted has nothing to deliver.

@@ -26,6 +26,8 @@ type Welcome struct {
 type Batch struct {
 	Log   string // its Name
 	First uint64 // the number of the first line
+	// Final has the copy synced before the receipt, after which its sender owes nothing.
+	Final bool `json:",omitempty"`
 	// Written is how many records the session has, and Stoppable that it has a tree.
 	Written   uint64 `json:",omitempty"`
 	Stoppable bool   `json:",omitempty"`

@@ -128,7 +128,7 @@ func (s *Sender) run(ctx context.Context) error {
 		}
 		err := s.connect(ctx)
 		if err == nil {
-			if err = s.transfer.drain(); last || err != nil && !errors.Is(err, errFull) {
+			if err = s.transfer.drain(last); last || err != nil && !errors.Is(err, errFull) {
 				s.transfer.hangUp()
 			}
 		}

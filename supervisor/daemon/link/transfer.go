@@ -37,16 +37,16 @@ func (t *transfer) connect(ctx context.Context, s Socket) error {
 		release()
 		_, t.conn = c.Close(), nil
 	}
-	if err = t.send(); err != nil {
+	if err = t.send(false); err != nil {
 		t.hangUp()
 	}
 	return err
 }
 
 // drain sends all that the log holds. Even if that is nothing, it calls.
-func (t *transfer) drain() error {
+func (t *transfer) drain(final bool) error {
 	if t.count > 0 {
-		if err := t.send(); err != nil {
+		if err := t.send(false); err != nil {
 			return err
 		}
 	}
@@ -72,13 +72,13 @@ func (t *transfer) drain() error {
 			return err
 		}
 	}
-	return t.send()
+	return t.send(final)
 }
 
 func (t *transfer) add(line []byte) error {
 	if t.count == BatchLines || t.count > 0 && len(t.lines)+len(line) >= BatchSize {
 		next := t.copied + t.count
-		if err := t.send(); err != nil || t.copied > next {
+		if err := t.send(false); err != nil || t.copied > next {
 			return err // or another process of the session has delivered the line
 		}
 	}
@@ -87,9 +87,9 @@ func (t *transfer) add(line []byte) error {
 }
 
 // send repeats a batch until it is taken. The daemon sets the pace.
-func (t *transfer) send() error {
+func (t *transfer) send(final bool) error {
 	for {
-		b := Batch{Log: t.start.Log.Name(), First: t.copied + 1}
+		b := Batch{Log: t.start.Log.Name(), First: t.copied + 1, Final: final}
 		if t.describe != nil {
 			t.describe(&b)
 		}
