@@ -37,8 +37,12 @@ func (c *CSV) Entry(e *Entry) error {
 	}
 	if p := e.Process; p != nil {
 		exe, command, commandSHA256, cwd = p.Exe, p.Command(), p.CommandSHA256(), p.Cwd
-		for _, link := range p.Chain() {
+		links, between := p.Outline(lastLinks)
+		for _, link := range links {
 			chain = append(chain, filepath.Base(link.Exe))
+		}
+		if between > 0 {
+			chain = slices.Insert(chain, firstLinks, "("+strconv.Itoa(between)+" more)")
 		}
 		flags = append(flags, p.Caveats()...)
 	} else if e.Event == SessionStart {

@@ -120,77 +120,134 @@ func (d *diskLine) restoreBytes() {
 }
 
 // decodePlain reads the usual line, several times faster than encoding/json:
-// common fields, as the writer spells them, with nothing escaped. It returns
+// as the writer spells it, with no flag, label or escape. It returns
 // false for any other, valid or not.
 func (d *diskLine) decodePlain(line string) bool {
 	p := plain{rest: line, ok: isPlain(line)}
 	for more := p.take('{'); more && p.ok; more = p.take(',') {
 		key := p.text()
 		p.need(':')
-		switch key {
-		case "timestamp":
-			d.Timestamp = p.text()
-		case "session_id":
-			d.SessionID = p.text()
-		case "event":
-			d.Event = Event(p.text())
-		case "pid":
-			d.PID = p.number()
-		case "ppid":
-			d.PPID = p.number()
-		case "actor":
-			d.Actor = ProgramID(p.number())
-		case "path":
-			d.Path = p.text()
-		case "target":
-			d.Target = p.text()
-		case "syscall":
-			d.Syscall = p.text()
-		case "host":
-			d.Host = p.text()
-		case "address":
-			d.Address = p.text()
-		case "port":
-			d.Port = p.number()
-		case "decision":
-			d.Decision = Decision(p.text())
-		case "matched_rule":
-			d.Rule = p.text()
-		case "reason":
-			d.Reason = p.text()
-		case "tier":
-			d.Tier = p.text()
-		case "policy_version":
-			d.PolicyVersion = p.text()
-		case "policy_sha256":
-			d.PolicySHA256 = p.text()
-		case "program":
-			d.Program = ProgramID(p.number())
-		case "parent":
-			d.Parent = ProgramID(p.number())
-		case "exe":
-			d.Exe = p.text()
-		case "argv":
-			d.Argv = p.list()
-		case "cwd":
-			d.Cwd = p.text()
-		case "exit_code":
-			d.ExitCode = p.number()
-		case "duration_ms":
-			d.DurationMS = p.number()
-		case "stdout_hash":
-			d.StdoutHash = p.text()
-		case "seq":
+		switch text, number := d.field(key); {
+		case text != nil:
+			*text = p.text()
+		case number != nil:
+			*number = p.number()
+		case key == "seq":
 			d.Seq = uint64(p.number())
-		case "hash":
-			d.Hash = p.text()
-		case "sig":
-			d.Sig = p.text()
+		case key == "actor":
+			d.Actor = ProgramID(p.number())
+		case key == "program":
+			d.Program = ProgramID(p.number())
+		case key == "parent":
+			d.Parent = ProgramID(p.number())
+		case key == "argv":
+			d.Argv = p.list()
+		case key == "labels" && p.take('{') && p.take('}'):
+			d.Labels = map[string]string{}
 		default:
 			return false
 		}
 	}
 	return p.ok && p.rest == "}" && line[0] == '{'
+}
+
+// field returns where a key's text or number goes, if it has one of those.
+func (d *diskLine) field(key string) (text *string, number *int) {
+	switch key {
+	case "timestamp":
+		return &d.Timestamp, nil
+	case "session_id":
+		return &d.SessionID, nil
+	case "event":
+		return (*string)(&d.Event), nil
+	case "pid":
+		return nil, &d.PID
+	case "ppid":
+		return nil, &d.PPID
+	case "path":
+		return &d.Path, nil
+	case "target":
+		return &d.Target, nil
+	case "syscall":
+		return &d.Syscall, nil
+	case "host":
+		return &d.Host, nil
+	case "address":
+		return &d.Address, nil
+	case "port":
+		return nil, &d.Port
+	case "decision":
+		return (*string)(&d.Decision), nil
+	case "outcome":
+		return (*string)(&d.Outcome), nil
+	case "matched_rule":
+		return &d.Rule, nil
+	case "reason":
+		return &d.Reason, nil
+	case "tier":
+		return &d.Tier, nil
+	case "policy_version":
+		return &d.PolicyVersion, nil
+	case "policy_sha256":
+		return &d.PolicySHA256, nil
+	case "subject":
+		return &d.Subject, nil
+	case "request_id":
+		return &d.RequestID, nil
+	case "grant_id":
+		return &d.GrantID, nil
+	case "approver":
+		return &d.Approver, nil
+	case "snapshot_id":
+		return &d.SnapshotID, nil
+	case "tool_name":
+		return &d.Tool, nil
+	case "tool_call_id":
+		return &d.ToolCallID, nil
+	case "exe":
+		return &d.Exe, nil
+	case "line":
+		return &d.Line, nil
+	case "cwd":
+		return &d.Cwd, nil
+	case "exit_code":
+		return nil, &d.ExitCode
+	case "duration_ms":
+		return nil, &d.DurationMS
+	case "stdout_hash":
+		return &d.StdoutHash, nil
+	case "format":
+		return nil, &d.Format
+	case "kind":
+		return (*string)(&d.Kind), nil
+	case "user":
+		return &d.User, nil
+	case "hostname":
+		return &d.Hostname, nil
+	case "workspace":
+		return &d.Workspace, nil
+	case "backend":
+		return &d.Backend, nil
+	case "guard_version":
+		return &d.Version, nil
+	case "received":
+		return &d.Received, nil
+	case "commands":
+		return nil, &d.Commands
+	case "programs":
+		return nil, &d.Programs
+	case "files_changed":
+		return nil, &d.FilesChanged
+	case "refusals":
+		return nil, &d.Refusals
+	case "key":
+		return (*string)(&d.Key), nil
+	case "hash":
+		return &d.Hash, nil
+	case "sig":
+		return &d.Sig, nil
+	}
+	return nil, nil
 }
 
 // isPlain reports whether each string in a line stands for its own bytes.

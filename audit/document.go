@@ -21,8 +21,6 @@ const DocumentFormat = 1
 const (
 	longestCommand = 1024
 	longestLink    = 256
-	firstLinks     = 8
-	lastLinks      = 24
 	mostLabels     = 32
 	// Searchable is the longest text that a server is sure to have indexed whole.
 	Searchable = 2048
@@ -258,9 +256,10 @@ func (s *shaper) process(p *Process, defines bool) {
 	s.text("command", s.brief(p.Command()))
 	s.text("command_sha256", p.CommandSHA256())
 
-	chain, longest := p.Chain(), min(s.Longest, longestLink)
-	if first := min(firstLinks, longest/32); len(chain) > first+min(lastLinks, longest/8) {
-		chain = slices.Delete(chain, first, len(chain)-min(lastLinks, longest/8))
+	longest := min(s.Longest, longestLink)
+	chain, _ := p.Outline(lastLinks)
+	if first, last := min(firstLinks, longest/32), min(lastLinks, longest/8); len(chain) > first+last {
+		chain = slices.Delete(chain, first, len(chain)-last)
 	}
 	if !s.Columns {
 		objects(s.object, "chain", chain, func(o object, p *Process) {

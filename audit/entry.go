@@ -38,7 +38,10 @@ type Process struct {
 	PID    int
 	Caller *Process // nil for the first program
 
-	command, commandSHA256 string // made when first asked for
+	// These are made when first asked for.
+	command, commandSHA256 string
+	depth                  int      // from 1
+	top                    *Process // the last of the first links of its chain
 }
 
 // Command returns the model's own line if there is one, else the quoted argv.
@@ -69,4 +72,33 @@ func (p *Process) Chain() (chain []*Process) {
 	}
 	slices.Reverse(chain)
 	return chain
+}
+
+// The links that are shown of a long chain.
+const firstLinks, lastLinks = 8, 24
+
+// Outline is Chain, less the links after the first eight and before the last so many,
+// which it counts. A script that execs itself makes a chain as long as its log.
+func (p *Process) Outline(last int) (links []*Process, between int) {
+	if p == nil {
+		return nil, 0
+	}
+	p.measure()
+	for link := p; link != p.top && len(links) < last; link = link.Caller {
+		links = append(links, link)
+	}
+	slices.Reverse(links)
+	return append(p.top.Chain(), links...), p.depth - p.top.depth - len(links)
+}
+
+func (p *Process) measure() {
+	if p.depth > 0 {
+		return
+	}
+	if p.depth, p.top = 1, p; p.Caller != nil {
+		p.Caller.measure()
+		if p.depth += p.Caller.depth; p.depth > firstLinks {
+			p.top = p.Caller.top
+		}
+	}
 }

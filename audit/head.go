@@ -76,7 +76,7 @@ func (t *tip) catchUp(f *os.File, key *signingKey, p purpose) error {
 		}
 	}
 	next := *t
-	lines := scanLines(io.NewSectionReader(f, t.size, size-t.size))
+	lines := scanRange(f, t.size, size)
 	for lines.Scan() {
 		body, _, sig := splitSeal(lines.Bytes())
 		next.size += int64(len(lines.Bytes())) + 1
@@ -94,7 +94,8 @@ func (t *tip) catchUp(f *os.File, key *signingKey, p purpose) error {
 // lockPatience bounds the wait for a guard that was stopped while it held a lock.
 const lockPatience = 10 * time.Second
 
-var errBusy = errors.New("another guard has it locked")
+// ErrBusy says that another process holds a lock.
+var ErrBusy = errors.New("another guard has it locked")
 
 // lockedFile is a file that one process at a time may change.
 type lockedFile struct{ *os.File }
@@ -111,7 +112,7 @@ func openLocked(path string, patience time.Duration) (lockedFile, error) {
 			if err = unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != unix.EWOULDBLOCK {
 				break
 			}
-			if err = errBusy; !time.Now().Before(deadline) {
+			if err = ErrBusy; !time.Now().Before(deadline) {
 				break
 			}
 			time.Sleep(pause)

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -137,7 +136,7 @@ func readLedger(f *os.File, key PublicKey) (*ledger, error) {
 	c := checker{key: key, purpose: forLedger}
 	var notes []note // read, and not yet under a signature that has been checked
 	var damage *Problem
-	lines := scanLines(io.NewSectionReader(f, headSize, max(0, sizeOf(f)-headSize)))
+	lines := scanRange(f, headSize, sizeOf(f))
 	for damage == nil && lines.Scan() {
 		l.lines++
 		n := note{line: l.lines + 1}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"sync"
 	"time"
@@ -79,7 +78,7 @@ func openPart(path string) (*part, error) {
 		err = errors.New("not a regular file")
 	}
 	if err == nil {
-		err = unix.SetNonblock(fd, false)
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0)
 	}
 	if err != nil {
 		unix.Close(fd)
@@ -108,10 +107,10 @@ func (p *part) live() bool {
 	return hasWriter(p.File) || p.size == 0 && time.Since(p.modified).Abs() < lockPatience
 }
 
-// text returns the lines from an offset in them on.
-func (p *part) text(offset int64) (io.Reader, error) {
+// lines returns those from an offset in them on.
+func (p *part) lines(offset int64) (*lineScanner, error) {
 	if !p.packed {
-		return io.NewSectionReader(p, offset, max(0, p.size-offset)), nil
+		return scanRange(p.File, offset, p.size), nil
 	}
 	if p.decoder == nil {
 		p.decoder = decoders.Get().(*zstd.Decoder)
@@ -120,7 +119,7 @@ func (p *part) text(offset int64) (io.Reader, error) {
 	if err == nil {
 		_, err = io.CopyN(io.Discard, p.decoder, offset)
 	}
-	return p.decoder, err
+	return scanLines(p.decoder, 2*p.size), err
 }
 
 // read returns what it can of a range of the file as it is on disk.
@@ -134,12 +133,11 @@ func (p *part) firstLine() []byte {
 	if x := p.index(); x != nil && len(x.first) > 0 {
 		return x.first
 	}
-	text, err := p.text(0)
+	lines, err := p.lines(0)
 	if err != nil {
 		return nil
 	}
-	lines := scanLines(text)
-	lines.Buffer(make([]byte, edgeSize), longestLine)
+	lines.Buffer(make([]byte, min(p.size+1, edgeSize)), longestLine)
 	lines.Scan()
 	return lines.Bytes()
 }
@@ -154,8 +152,8 @@ func (p *part) lastLine() (line []byte) {
 	if x := p.index(); x != nil {
 		return x.last
 	}
-	if text, err := p.text(0); err == nil {
-		for lines := scanLines(text); lines.Scan(); {
+	if lines, err := p.lines(0); err == nil {
+		for lines.Scan() {
 			line = append(line[:0], lines.Bytes()...)
 		}
 	}
@@ -167,7 +165,7 @@ func (p *part) settle(offset int64) {
 	if p.packed || p.size <= offset || endsWrite(p.lastLine()) {
 		return
 	}
-	lines := scanLines(io.NewSectionReader(p, offset, p.size-offset))
+	lines := scanRange(p.File, offset, p.size)
 	for p.size = offset; lines.Scan(); {
 		if offset += int64(len(lines.Bytes())) + 1; endsWrite(lines.Bytes()) {
 			p.size = offset
@@ -182,9 +180,14 @@ type lineScanner struct {
 	torn int // its length
 }
 
-func scanLines(r io.Reader) *lineScanner {
+func scanRange(f *os.File, from, to int64) *lineScanner {
+	return scanLines(io.NewSectionReader(f, from, max(0, to-from)), to-from)
+}
+
+// scanLines takes a guess at the size, since a large buffer costs more than reading a short session.
+func scanLines(r io.Reader, size int64) *lineScanner {
 	s := &lineScanner{Scanner: bufio.NewScanner(r)}
-	s.Buffer(make([]byte, 64<<10), longestLine)
+	s.Buffer(make([]byte, min(max(size, 0)+1, 64<<10)), longestLine)
 	var searched int // so that a long line is not searched again with each read
 	s.Split(func(data []byte, _ bool) (int, []byte, error) {
 		end := bytes.IndexByte(data[searched:], '\n')
@@ -196,103 +199,4 @@ func scanLines(r io.Reader) *lineScanner {
 		return end + 1, data[:end], nil
 	})
 	return s
-}
-
-var errMissing = errors.New("the file is missing")
-
-// scanner reads a log's lines through all its files. Between reads it holds no descriptor.
-type scanner struct {
-	log Log
-
-	path   string // of the last line, as are part, line and seq
-	part   int
-	line   int
-	seq    uint64
-	offset int64
-	spent  bool // the part has no more
-
-	shared   bool
-	finished bool // the log has no more, and never will
-}
-
-// lines returns those written since the last call. It goes on after a
-// DamageError, and is finished with any other.
-func (s *scanner) lines() iter.Seq2[[]byte, error] {
-	return func(yield func([]byte, error) bool) {
-		for missing := false; !s.finished; {
-			if s.part == 0 || s.spent {
-				if s.spent && !s.hasNext() {
-					return
-				}
-				s.part, s.line, s.offset, s.spent = s.part+1, 0, 0, false
-			}
-			p, err := s.log.open(s.part)
-			more := true
-			switch {
-			case err == nil:
-				more, err = s.read(p, yield)
-				missing, _ = false, p.Close()
-			case errors.Is(err, fs.ErrNotExist) && s.hasNext():
-				s.spent, err = true, nil
-				more = missing || yield(nil, &DamageError{partPath(s.log.base, s.part), 1, errMissing})
-				missing = true
-			}
-			if err != nil {
-				s.finished = true
-				yield(nil, err)
-			}
-			if !more || !s.spent {
-				return
-			}
-		}
-	}
-}
-
-func (s *scanner) hasNext() bool { return s.part < s.log.parts || s.log.has(s.part+1) }
-
-func (s *scanner) read(p *part, yield func([]byte, error) bool) (more bool, err error) {
-	// In this order, or the last lines could come in between.
-	live, complete := p.live(), s.hasNext()
-	if s.path, p.size = p.Name(), sizeOf(p.File); !complete && (live || s.shared || s.seq == 0 && isShared(p.firstLine())) {
-		p.settle(s.offset)
-	}
-	text, err := p.text(s.offset)
-	if err != nil {
-		return false, readError(s.path, err)
-	}
-	if p.packed || p.size > s.offset {
-		lines := scanLines(text)
-		for lines.Scan() {
-			line := lines.Bytes()
-			s.offset, s.line, s.seq = s.offset+int64(len(line))+1, s.line+1, s.seq+1
-			if s.line == 1 {
-				if err := s.begin(line); err != nil {
-					return false, err
-				}
-			}
-			if !yield(line, nil) {
-				return false, nil
-			}
-		}
-		if err := lines.Err(); err != nil {
-			return false, readError(s.path, err)
-		}
-	}
-	s.spent, s.finished = complete || p.packed, !complete && !live && !s.shared
-	return true, nil
-}
-
-// begin takes in the first line of a file.
-func (s *scanner) begin(line []byte) error {
-	if s.part > 1 {
-		_, seq := splitSeq(line)
-		s.seq = max(s.seq, seq) // a file before it may be missing
-		return nil
-	}
-	s.shared = isShared(line)
-	return checkFormat(s.path, line)
-}
-
-func isShared(sessionStart []byte) bool {
-	return bytes.Contains(sessionStart, []byte(`,"shared":true`))
 }

@@ -6,9 +6,6 @@ import (
 	"path/filepath"
 )
 
-// ErrBusy says that another process holds a lock.
-var ErrBusy = errBusy
-
 // Lock takes a file's lock if it is free. It makes the file and its directory
 // for their owner alone.
 func Lock(path string) (unlock func(), err error) {

@@ -289,8 +289,8 @@ func (r *reader) define(e *Entry, d *diskLine) {
 
 // checkFormat refuses a log by its first line, of which it assumes little.
 func checkFormat(path string, line []byte) error {
-	if bytes.HasPrefix(line, []byte(`{"format":1,`)) {
-		return nil // a head, on the way of every launch
+	if bytes.HasPrefix(line, []byte(`{"format":1,`)) || bytes.Contains(line, []byte(`"event":"session-start","format":1,`)) {
+		return nil // as on the way of every launch and search
 	}
 	var header struct {
 		Format int `json:"format"`

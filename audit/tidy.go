@@ -162,7 +162,7 @@ func (t *tidier) session(l Log) error {
 	writable := l.lastPart() + 1 // the first part that a process may yet join
 	head, err := t.enter(l, first)
 	switch {
-	case errors.Is(err, errBusy):
+	case errors.Is(err, ErrBusy):
 		writable, s.live = writable-1, true
 	case err != nil:
 		return err
@@ -273,14 +273,15 @@ func (t *tidier) compress(path string) error {
 	}
 	defer func() { _ = p.Close() }()
 	if t.encoder == nil {
-		// Each reader needs as much memory as the window.
-		if t.encoder, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(512<<10)); err != nil {
+		// A search of every session spends most of its time decoding, which these make quickest.
+		t.encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithWindowSize(128<<10), zstd.WithEncoderConcurrency(1))
+		if err != nil {
 			return err
 		}
 	}
 	err = replaceFile(path+packedSuffix, func(f *os.File) error {
 		t.encoder.Reset(f)
-		x, lines := newIndexer(), scanLines(io.TeeReader(p, t.encoder))
+		x, lines := newIndexer(), scanLines(io.TeeReader(p, t.encoder), p.size)
 		for lines.Scan() {
 			x.add(lines.Bytes())
 		}

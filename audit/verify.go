@@ -235,12 +235,11 @@ func (v *verifier) readPart(n int) (*Problem, error) {
 	defer func() { _ = p.Close() }()
 	v.file, v.line, v.live = p.Name(), 0, p.live()
 	p.size = sizeOf(p.File)
-	text, err := p.text(0)
+	lines, err := p.lines(0)
 	if err != nil {
 		return nil, readError(v.file, err)
 	}
 	stored, made, before := p.index(), newIndexer(), v.bytes
-	lines := scanLines(text)
 	for lines.Scan() {
 		line := lines.Bytes()
 		v.line, v.bytes = v.line+1, v.bytes+int64(len(line))+1

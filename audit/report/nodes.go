@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"guard/audit"
@@ -55,8 +56,10 @@ func nodeOf(n *audit.Node) node {
 // flatten lists each node before those beneath it. It leaves the tree folded.
 func flatten(roots []*audit.Node) (nodes []node) {
 	places := map[*audit.Node]int{}
+	walk(roots, 0, func(n *audit.Node, _ int) { places[n] = len(places) })
+	nodes = slices.Grow(nodes, len(places))
 	walk(roots, 0, func(n *audit.Node, depth int) {
-		places[n], nodes = len(nodes), append(nodes, nodeOf(n))
+		nodes = append(nodes, nodeOf(n))
 		nodes[len(nodes)-1].Depth = depth
 	})
 	for _, root := range roots {

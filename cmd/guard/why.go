@@ -189,18 +189,16 @@ func (p *page) touch(t *audit.Touch, sameActor bool) {
 // chain returns a line for each program from the agent down, less the middle of very many.
 func (p *page) chain(e *audit.Entry) (lines []string) {
 	const ends = 8
-	chain := e.Process.Chain()
+	chain, between := e.Process.Outline(ends)
 	for i, link := range chain {
-		switch {
-		case i < ends || i >= len(chain)-ends:
-			command := p.command(link.Command())
-			if link.Line != "" {
-				command = "$ " + command
-			}
-			lines = append(lines, padded(strconv.Itoa(link.PID), 8)+command+bracketed(link.Caveats()...))
-		case i == ends:
-			lines = append(lines, p.faint("+ "+english.Plural(len(chain)-2*ends, "program", "")))
+		if i == ends && between > 0 {
+			lines = append(lines, p.faint("+ "+english.Plural(between, "program", "")))
 		}
+		command := p.command(link.Command())
+		if link.Line != "" {
+			command = "$ " + command
+		}
+		lines = append(lines, padded(strconv.Itoa(link.PID), 8)+command+bracketed(link.Caveats()...))
 	}
 	if len(chain) > 0 && e.PID != 0 && e.PID != e.Process.PID {
 		lines = append(lines, padded(strconv.Itoa(e.PID), 8)+p.faint("a fork of it"))
