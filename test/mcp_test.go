@@ -226,7 +226,12 @@ func TestMCPRound(t *testing.T) {
 		if all, kept := c.ok("ops_audit", nil), c.ok("ops_audit", undo); strings.Contains(all.Text, `"write"`) || !strings.Contains(kept.Text, `"write"`) {
 			b.Error(all, kept)
 		}
-		c.refused("ops_rollback", undo, "guard approve") // under ops, it is a write like any other
+		if r := c.ok("ops_rollback", undo); b.read("proj/etc/app.conf") != "port 8080\n" {
+			b.Error(r)
+		}
+		// The order's yes is spent, so once the user has redone it, this is a write like any other.
+		b.outside("guard", "rollback", "--yes")
+		c.refused("ops_rollback", undo, "guard approve")
 		b.outside("guard", "approve", b.request().ID)
 		if r := c.ok("ops_rollback", undo); b.read("proj/etc/app.conf") != "port 8080\n" {
 			b.Error(r)

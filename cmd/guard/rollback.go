@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -19,8 +18,8 @@ import (
 )
 
 type rollbackFlags struct {
-	session                             string
-	yes, force, dryRun, asJSON, byAgent bool
+	session                                    string
+	yes, force, touch, dryRun, asJSON, byAgent bool
 }
 
 func init() {
@@ -43,6 +42,7 @@ func init() {
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&f.force, "force", false, "overwrite later changes, which the rollback's own snapshot keeps")
+	flags.BoolVar(&f.touch, "touch", false, "give the files whose content comes back the present time, so that make rebuilds")
 	flags.BoolVarP(&f.dryRun, "dry-run", "n", false, "list all that it would do, and do nothing")
 	flags.BoolVar(&f.asJSON, "json", false, "print what is done as one JSON object")
 	addSessionFlag(cmd, &f.session, "")
@@ -102,11 +102,12 @@ func (f *rollbackFlags) run(args []string) error {
 		}
 	}
 	cwd, _ := os.Getwd()
-	bar := progress{since: time.Now()}
+	bar := snapshot.NewProgress(os.Stderr, term.IsTerminal(int(os.Stderr.Fd())))
 	result, err := store.Rollback(ids, snapshot.RollbackOptions{
-		Overwrite: f.force, Progress: bar.show, Meta: snapshot.Meta{Command: audit.Text("guard rollback " + words), Cwd: audit.Text(cwd)},
+		Overwrite: f.force, Touch: f.touch, Progress: bar.Show,
+		Meta: snapshot.Meta{Command: audit.Text("guard rollback " + words), Cwd: audit.Text(cwd)},
 	})
-	bar.end()
+	bar.End()
 	if _, conflict := errors.AsType[*snapshot.ConflictError](err); f.yes && (err == nil || conflict) {
 		f.show(out, &result)
 	}
@@ -162,6 +163,9 @@ func (f *rollbackFlags) show(out *page, r *snapshot.Result) {
 	}
 	warn(r.Conflicts, "changed since")
 	warn(r.Lost, "cannot be restored")
+	if r.Outrun && !f.touch {
+		_ = out.line("  later commands stay: make takes what they built for current, unless you add --touch or touch these files")
+	}
 	if first := r.Snapshots[0]; first.Cut && f.session != "" {
 		_ = out.line("  ", out.tinted(diffRed, "the session's earlier snapshots have been pruned, so this goes back only to "+first.ID))
 	} else if first.Overlaps != nil && f.session == "" {
@@ -194,34 +198,4 @@ func confirmRollback() error {
 		return exitError{exitNo, errors.New("nothing was rolled back")}
 	}
 	return nil
-}
-
-// progress shows how far a long restore has come: in place on a terminal, and
-// elsewhere as a line now and then.
-type progress struct {
-	since time.Time
-	drawn bool
-}
-
-func (p *progress) show(done, total int) {
-	const redraw, repeat = 200 * time.Millisecond, 2 * time.Second
-	waited := time.Since(p.since)
-	if waited < redraw {
-		return
-	}
-	text := fmt.Sprintf("restoring: %d%%", 100*done/max(total, 1))
-	if p.drawn = term.IsTerminal(int(os.Stderr.Fd())); p.drawn {
-		fmt.Fprint(os.Stderr, "\rguard: ", text)
-	} else if waited < repeat {
-		return
-	} else {
-		say(text)
-	}
-	p.since = time.Now()
-}
-
-func (p *progress) end() {
-	if p.drawn {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
-	}
 }

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -72,6 +73,7 @@ func (s *server) snapshot(ctx context.Context, at place, files []string, command
 type rollbackInput struct {
 	ID    string `json:"snapshot_id" jsonschema:"The id that ops_exec, a snapshot tool or ops_list gave."`
 	Force bool   `json:"force,omitempty" jsonschema:"Overwrite files that have changed again since. Ask the user first."`
+	Touch bool   `json:"touch,omitempty" jsonschema:"Give restored files the present time, so that make rebuilds what was built since."`
 }
 
 type rollbackOutput struct {
@@ -83,10 +85,7 @@ func (s *server) opsRollback(ctx context.Context, _ *sdk.CallToolRequest, in *ro
 	if strings.TrimSpace(in.ID) == "" {
 		return nil, errors.New("give the snapshot's id; ops_list shows them")
 	}
-	args := []string{"--yes", "--", in.ID}
-	if in.Force {
-		args = slices.Insert(args, 0, "--force")
-	}
+	args := []string{"--yes", fmt.Sprint("--force=", in.Force), fmt.Sprint("--touch=", in.Touch), "--", in.ID}
 	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
 	var output clipped

@@ -93,7 +93,7 @@ func (g *guest) open(ctx context.Context, o Order) (_ rpc.None, err error) {
 		if err != nil {
 			return rpc.None{}, err
 		}
-		if order.approved = j.answer; o.RollbackCommand != "" {
+		if order.approved, meta.Approved = j.answer, j.answer.Outcome == audit.Approved; o.RollbackCommand != "" {
 			meta.Undo = &snapshot.Undo{Line: o.RollbackCommand, Cwd: meta.Cwd}
 			if grant := j.answer.Grant; grant != nil && grant.RollbackKey == j.request.Order.RollbackKey {
 				meta.Undo.Key = grant.RollbackKey

@@ -165,6 +165,7 @@ func (c *Counter) judge(o *Order) (*judged, error) {
 	r := j.request
 	r.Order, r.TTL = o.Order, o.TTL
 	r.Order.RollbackKey = ""
+	r.Rollback += "; a yes also lets the agent undo it once"
 	r.Order.SnapshotPlan = audit.Text(o.plan())
 	if o.RollbackCommand == "" {
 		return j, nil

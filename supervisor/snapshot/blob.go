@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +17,8 @@ import (
 
 // largeFile is the size from which it pays to look for an earlier copy to share.
 const largeFile = 1 << 20
+
+const page = 4096
 
 // keepContent gives a record its blob and attributes. A movable file is about to lose
 // its only name, so a link to it is a move, and the caller's own call still decides.
@@ -84,7 +88,11 @@ func (c *change) copyBlob(source *os.File, r *record) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(copyContent(blob, source, shared, r.size, nil), blob.Close()); err == nil && r.size >= largeFile {
+	copied := false // a clone has no bytes of its own to lose
+	if err = copyContent(blob, source, shared, r.size, func(int64) { copied = true }); copied {
+		r.sum = checksum(blob, r.size)
+	}
+	if err = errors.Join(err, blob.Close()); err == nil && r.size >= largeFile {
 		c.store.large[r.id] = path
 	}
 	return err
@@ -132,15 +140,16 @@ func equal(a, b *os.File, size int64) bool {
 }
 
 // copyContent makes to, which holds from's first bytes up to start, hold those up
-// to size. Holes stay holes. tick, if set, is called now and then.
+// to size. Holes stay holes. tick is told of the bytes that are copied.
 func copyContent(to, from *os.File, start, size int64, tick func(bytes int64)) error {
-	const page, piece = 4096, 64 << 20
+	const piece = 64 << 20
 	if size <= page {
 		var buffer [page]byte
 		_, err := from.ReadAt(buffer[:size], 0)
 		if err == nil || err == io.EOF { // a live writer has cut it
 			_, err = to.WriteAt(buffer[:size], 0)
 		}
+		tick(size)
 		return err
 	}
 	if start == 0 && unix.IoctlFileClone(int(to.Fd()), int(from.Fd())) == nil {
@@ -160,9 +169,7 @@ func copyContent(to, from *os.File, start, size int64, tick func(bytes int64)) e
 		if err = errors.Join(errFrom, errTo, err); err != nil {
 			return err
 		}
-		if tick != nil {
-			tick(end - start)
-		}
+		tick(end - start)
 		start = end
 	}
 	return to.Truncate(size)
@@ -178,11 +185,41 @@ func (r *record) openBlob() (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read its kept content: %w", err)
 	}
-	if s, err := (File{FD: int(f.Fd())}).stat(); err != nil || s.size < r.size || r.moved && s.id == r.id && s.mtime != r.mtime {
+	if s, err := (File{FD: int(f.Fd())}).stat(); err != nil || s.size < r.size || r.moved && s.id == r.id && s.mtime != r.mtime ||
+		r.sum != 0 && !r.intact && checksum(f, r.size) != r.sum {
 		f.Close()
-		return nil, fmt.Errorf("its kept content, %s, has been altered", path)
+		return nil, fmt.Errorf("its kept content, %s, has been altered or lost", path)
 	}
+	r.intact = true
 	return f, nil
+}
+
+// restorable reports whether a record's content is still as it was kept.
+func (r *record) restorable() bool {
+	f, err := r.openBlob()
+	return err == nil && f.Close() == nil
+}
+
+// checksum tells whether a copy, which is not synced, has outlasted a power cut. It
+// leaves out pages of zeros, so that it need not read holes.
+func checksum(f *os.File, size int64) (sum uint32) {
+	var zeros [page]byte
+	buffer := make([]byte, min(size, 16*page))
+	for at := int64(0); at < size; {
+		n, _ := f.ReadAt(buffer[:min(int64(len(buffer)), size-at)], at)
+		for data := range slices.Chunk(buffer[:n], page) {
+			if !bytes.Equal(data, zeros[:len(data)]) {
+				sum = crc32.Update(sum+uint32(at/page), crc32.IEEETable, data)
+			}
+			at += page
+		}
+		if n == 0 {
+			break
+		} else if at < size {
+			at = max(at, nextData(f, at, size)&^(page-1))
+		}
+	}
+	return sum
 }
 
 // moved knows the blobs that were the tree's files, which it may still hold.
@@ -251,7 +288,7 @@ func unshare(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(copyContent(copied, source, 0, s.size, nil), copied.Close()); err != nil {
+	if err := errors.Join(copyContent(copied, source, 0, s.size, func(int64) {}), copied.Close()); err != nil {
 		return errors.Join(err, os.Remove(copied.Name()))
 	}
 	return os.Rename(copied.Name(), path)

@@ -150,6 +150,11 @@ func (s *Snapshot) perform(path string, e Effect, keep func(*change) error) erro
 		}
 	}
 	s.written, s.info.Bytes = written, bytes
+	for _, r := range c.records {
+		if r.moved { // the link has changed the file's time of change, which a rollback will ask about
+			_ = s.write((&record{kind: done, time: c.time, state: r.state}).appendTo(nil))
+		}
+	}
 	return err
 }
 

@@ -34,6 +34,12 @@ type Change struct {
 	before, after *object
 }
 
+// bringsContent reports whether undoing it writes a file's earlier content.
+func (c Change) bringsContent() bool {
+	o := c.before
+	return o != nil && o.blob != nil && (o.rewrite || !o.real())
+}
+
 // altered reports whether an object that exists is not as it should become.
 func (o *object) altered() bool {
 	return o.rewrite || o.meta != nil && (!o.now.like(&o.meta.state) || !slices.Equal(o.now.attributes, o.meta.attributes))

@@ -32,6 +32,9 @@ func (st *Store) history(info *Info, mend bool) ([]*record, error) {
 }
 
 func (st *Store) account(info *Info, mend bool) ([]*record, error) {
+	if stat, err := os.Stat(st.path(info.ID, journalFile)); err == nil && stat.Size() < info.Journal {
+		return nil, fmt.Errorf("snapshot %s cannot be used: the end of its journal is lost, as after a power cut", info.ID)
+	}
 	records, err := st.readJournal(info.ID)
 	if err != nil || len(records) == 0 {
 		return nil, err
@@ -53,6 +56,14 @@ func (st *Store) account(info *Info, mend bool) ([]*record, error) {
 		}
 	}
 	return records, nil
+}
+
+// torn reports whether the machine went down while a command's snapshot was open, so
+// that nothing tells how much of its journal reached the disk. A rollback syncs its own.
+func (i *Info) torn() bool {
+	var up unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up)
+	return i.Status == Interrupted && i.Undoes == nil && time.Since(i.Start) > time.Duration(up.Nano())
 }
 
 // unfinished completes the journal of a snapshot that was not closed.

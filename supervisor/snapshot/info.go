@@ -34,6 +34,8 @@ type Meta struct {
 	Tool       string     `json:"tool,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"`
 	Undo       *Undo      `json:"undo,omitempty"`
+	// Approved: it is that of an order to which a human said yes.
+	Approved bool `json:"approved,omitempty"`
 	// Checkpoint: it exists to undo later changes, so those are no conflict.
 	Checkpoint bool `json:"checkpoint,omitempty"`
 }
@@ -77,6 +79,8 @@ type Info struct {
 	Files   int      `json:"files"`
 	Bytes   int64    `json:"bytes"`
 	Outputs []Output `json:"outputs,omitempty"`
+	// Journal is the size of its journal when it was closed.
+	Journal int64 `json:"journal_bytes,omitempty"`
 	// Missed holds the first paths that a human let change without being kept.
 	Missed []audit.Text `json:"not_kept,omitempty"`
 	// Undoes names what a rollback undid, and Resumes its earlier attempts.
@@ -113,25 +117,39 @@ func (st *Store) Find(prefix string) (Info, error) {
 	return st.find(all, prefix)
 }
 
+// find also tells if the snapshot that is meant cannot be read.
 func (st *Store) find(all []Info, prefix string) (Info, error) {
-	var found []Info
-	for _, info := range all {
-		if prefix != "" && strings.HasPrefix(info.ID, strings.ToLower(prefix)) {
-			found = append(found, info)
-		}
-	}
-	if len(found) == 1 {
-		return found[0], nil
-	} else if len(found) > 1 {
-		return Info{}, fmt.Errorf("%d snapshots begin with %q, such as %s and %s; give more of the id", len(found), prefix, found[0].ID, found[1].ID)
+	info, err := Among(all, prefix)
+	if err == nil || prefix == "" {
+		return info, err
 	}
 	ids, _ := st.ids()
 	for _, id := range ids {
-		if _, err := st.readInfo(id); prefix != "" && strings.HasPrefix(id, prefix) && err != nil {
-			return Info{}, err
+		if !strings.HasPrefix(id, prefix) {
+			continue
+		}
+		if _, problem := st.readInfo(id); problem != nil {
+			return info, problem
 		}
 	}
-	return Info{}, fmt.Errorf("no snapshot %q; list them with: guard snapshots", prefix)
+	return info, err
+}
+
+// Among is Find for snapshots that have been listed.
+func Among(all []Info, prefix string) (Info, error) {
+	var found []*Info
+	for i, lower := 0, strings.ToLower(prefix); i < len(all) && prefix != ""; i++ {
+		if strings.HasPrefix(all[i].ID, lower) {
+			found = append(found, &all[i])
+		}
+	}
+	switch len(found) {
+	case 0:
+		return Info{}, fmt.Errorf("no snapshot %q; list them with: guard snapshots", prefix)
+	case 1:
+		return *found[0], nil
+	}
+	return Info{}, fmt.Errorf("%d snapshots begin with %q, such as %s and %s; give more of the id", len(found), prefix, found[0].ID, found[1].ID)
 }
 
 func (st *Store) ids() (ids []string, err error) {

@@ -33,6 +33,8 @@ type record struct {
 	// blob numbers the kept content from 1, and cost is the room that it took.
 	blob int64
 	cost int64
+	// sum is the checksum of a blob that was copied, or 0.
+	sum uint32
 	// moved: the blob is the file itself.
 	moved bool
 	// names lists a directory that is held.
@@ -40,8 +42,9 @@ type record struct {
 	// former is the inode for which a rollback made the one that it left.
 	former identity
 
-	// dir is the snapshot's directory. It is not stored.
-	dir string
+	// dir is the snapshot's directory. It is not stored, nor is intact: the blob has that sum.
+	dir    string
+	intact bool
 }
 
 // shelf is how many blobs a directory holds. In a large one on ext4, adding a name
@@ -108,7 +111,7 @@ func (c *codec) record(r *record) {
 	if number(c, &r.mode); r.mode == 0 {
 		return
 	}
-	number(c, &r.uid, &r.gid, &r.links)
+	number(c, &r.uid, &r.gid, &r.links, &r.sum)
 	number(c, &r.id.dev, &r.id.ino, &r.former.dev, &r.former.ino, &r.device)
 	var moved uint8
 	if r.moved {

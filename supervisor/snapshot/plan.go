@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -21,15 +20,9 @@ type plan struct {
 	twins map[identity]string
 
 	conflicts map[string]bool
+	doubts    []doubt
 	// lost holds the paths whose content is in no snapshot and no longer on the disk.
 	lost []string
-}
-
-// search says where the other names of a hard link may be.
-type search struct {
-	workspace string
-	// formers gives, for each inode that a rollback has made, the one that it stands for.
-	formers func() map[identity]identity
 }
 
 // newPlan takes records in the order of their times.
@@ -60,11 +53,14 @@ func (p *plan) reach(name string) *slot {
 	return s
 }
 
-func (p *plan) conflict(s *slot, name string) {
+func (p *plan) conflict(s *slot, name string) { p.conflicts[presentName(s, name)] = true }
+
+// presentName returns the path that a user would now find a slot's file at.
+func presentName(s *slot, name string) string {
 	if s != nil && s.has != nil && s.has == s.want {
-		name = s.path()
+		return s.path()
 	}
-	p.conflicts[name] = true
+	return name
 }
 
 func (p *plan) undo(r *record) {
@@ -126,7 +122,9 @@ func (p *plan) check(r *record) {
 		p.conflict(s, r.path)
 	case o != nil:
 		o.trusted = true
-		p.met[r.id] = o
+		if p.met[r.id] = o; doubts(&o.then, &r.state) {
+			p.doubts = append(p.doubts, doubt{presentName(s, r.path), o, r, o.then})
+		}
 	}
 	if s.vouched = true; o != nil {
 		o.vouched = true
@@ -175,83 +173,14 @@ func (p *plan) assign(s *slot, o *object, r *record) {
 	}
 }
 
-// twin returns the object that kept its other names when a record's was removed.
-func (p *plan) twin(r *record) *object {
-	if r.links == 1 || r.is(unix.S_IFDIR) {
-		return nil
-	}
-	if o := p.met[r.id]; o != nil && o.then.kind() == r.state.kind() {
-		return o
-	}
-	if p.twins == nil {
-		p.findTwins()
-	}
-	if s := p.find(p.twins[r.id], present); s != nil && s.has != nil && s.has.now.kind() == r.state.kind() {
-		// One that has been changed since is left to whoever did that.
-		if now := &s.has.now; now.like(&r.state) || now.ctime <= p.records[len(p.records)-1].time {
-			return s.has
-		}
-	}
-	return nil
-}
-
-// findTwins looks for the other names of removed hard links. No call tells them,
-// so this is the one case in which the workspace is listed.
-func (p *plan) findTwins() {
-	p.twins = map[identity]string{}
-	if p.disk == nil {
-		return
-	}
-	sought, formers := map[identity]bool{}, p.search.formers()
-	for _, r := range p.records {
-		if r.kind == removed && r.links > 1 && !r.is(unix.S_IFDIR) {
-			sought[r.id] = true
-		}
-	}
-	try := func(name string) {
-		s, _ := p.disk.stat(name)
-		// The count ends a loop, which reused numbers could make.
-		for id, n := s.id, 0; id != (identity{}) && n <= len(formers); id, n = formers[id], n+1 {
-			if sought[id] && (n == 0 || p.twins[id] == "") {
-				p.twins[id] = name
-			}
-		}
-	}
-	for _, r := range p.records {
-		if r.kind != removed && r.kind != done {
-			try(r.path)
-		}
-	}
-	var list func(dir string)
-	list = func(dir string) {
-		var entries []fs.DirEntry
-		_ = p.disk.enter(dir, 0o500, func() error {
-			f, err := pinDir(dir)
-			if err != nil {
-				return err
-			}
-			defer f.close()
-			if entries, err = f.entries(); err == nil {
-				err = unix.Access(f.handle(), unix.X_OK)
-			}
-			return err
-		})
-		for _, entry := range entries {
-			if name := filepath.Join(dir, entry.Name()); entry.IsDir() {
-				list(name)
-			} else {
-				try(name)
-			}
-		}
-	}
-	if p.search.workspace != "" {
-		list(p.search.workspace)
-	}
-}
-
 // mark finds the objects that are wanted.
 func (p *plan) mark(s *slot, name string) {
 	o := s.want
+	if o.blob != nil && p.disk != nil && !o.blob.restorable() {
+		if o.blob, o.meta = nil, nil; o.real() {
+			p.lost = append(p.lost, name)
+		}
+	}
 	if !o.real() && o.blob == nil && (o.then.is(unix.S_IFREG) || o.meta != nil && o.isDir() && o.meta.to != "") {
 		if p.lost = append(p.lost, name); !o.isDir() {
 			if s.want = s.has; s.has == nil || s.has.isDir() {

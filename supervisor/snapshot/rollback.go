@@ -23,9 +23,13 @@ type Preview struct {
 	// snapshots whose commands have not ended. Either needs Overwrite.
 	Conflicts []audit.Text `json:"conflicts,omitempty"`
 	Running   []string     `json:"running,omitempty"`
-	// Lost are the paths that cannot be restored: they were not kept, or the
-	// command left their content alone and something else has destroyed it since.
+	// Torn are those that were open when the machine went down. They need it too.
+	Torn []string `json:"torn,omitempty"`
+	// Lost are the paths that cannot be restored: they were not kept, what was kept is
+	// damaged, or the command left their content alone and something else has destroyed it.
 	Lost []audit.Text `json:"lost,omitempty"`
+	// Outrun says that later commands stay, and may have built on the content that goes.
+	Outrun bool `json:"later_commands,omitempty"`
 }
 
 // Result is what a rollback did.
@@ -55,23 +59,27 @@ func (r *Result) Records(err error) []audit.Record {
 type RollbackOptions struct {
 	// Overwrite goes ahead over later changes, which the rollback's snapshot keeps.
 	Overwrite bool
+	// Touch gives the present time to the files whose content comes back.
+	Touch bool
 	// Meta describes the rollback's snapshot. Its Workspace defaults to that of the others.
 	Meta Meta
 	// Progress, if set, is called as the work goes on.
 	Progress func(done, total int) `json:"-"`
-	// May, if set, is given what Paths would return, for the very plan that is
-	// then carried out. Its error ends the rollback before anything is changed.
-	May func(paths []string) error `json:"-"`
+	// May, if set, is given the very plan that is then carried out. Its error
+	// ends the rollback before anything is changed.
+	May func(*Preview) error `json:"-"`
 }
 
 // ConflictError says that a rollback would overwrite later changes. It did nothing.
 type ConflictError struct {
-	Paths   []audit.Text
-	Running []string
+	Paths         []audit.Text
+	Running, Torn []string
 }
 
 func (e *ConflictError) Error() string {
-	if len(e.Paths) == 0 {
+	if e.Torn != nil {
+		return fmt.Sprintf("the machine went down during snapshot %s, which may lack its last changes; --force undoes those that it has", strings.Join(e.Torn, ", "))
+	} else if len(e.Paths) == 0 {
 		return fmt.Sprintf("the command of snapshot %s is still running; end it, or add --force", strings.Join(e.Running, ", "))
 	}
 	what := string(e.Paths[0]) + " has"
@@ -83,10 +91,10 @@ func (e *ConflictError) Error() string {
 
 // Conflict returns the error with which a rollback without Overwrite would end.
 func (p *Preview) Conflict() error {
-	if p.Conflicts == nil && p.Running == nil {
+	if p.Conflicts == nil && p.Running == nil && p.Torn == nil {
 		return nil
 	}
-	return &ConflictError{p.Conflicts, p.Running}
+	return &ConflictError{p.Conflicts, p.Running, p.Torn}
 }
 
 // Paths returns every real path that is written or removed. What lies beneath a
@@ -105,12 +113,6 @@ func (p *Preview) Paths() (paths []string) {
 func (st *Store) Preview(ids ...string) (Preview, error) {
 	r, err := st.prepare(ids, false)
 	return r.Preview, err
-}
-
-// Paths returns the Paths of a Preview.
-func (st *Store) Paths(ids ...string) ([]string, error) {
-	preview, err := st.Preview(ids...)
-	return preview.Paths(), err
 }
 
 // rollback is one that has been planned.
@@ -136,7 +138,7 @@ func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
 		err = r.Conflict()
 	}
 	if err == nil && o.May != nil {
-		err = o.May(r.Paths())
+		err = o.May(&r.Preview)
 	}
 	// An order's snapshot must come to count as rolled back, whatever its files.
 	ordered := slices.ContainsFunc(r.Snapshots, func(i Info) bool { return i.Undo != nil && i.Status != RolledBack })
@@ -152,6 +154,12 @@ func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
 		return result, err
 	}
 	result.ID, s.formers = s.ID(), map[identity]identity{}
+	for _, c := range r.Changes {
+		if o.Touch && c.bringsContent() {
+			c.before.meta = new(*c.before.meta)
+			c.before.meta.mtime = s.info.Start.UnixNano()
+		}
+	}
 	restorer := restorer{snapshot: s, pins: map[*object]int{}, advance: r.counter(o.Progress)}
 	if err := restorer.run(r.root); err != nil {
 		return result, errors.Join(err, s.closeAs(Interrupted), errors.New("the rollback is not complete; run it again once that is mended"))
@@ -162,8 +170,8 @@ func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
 func (r *rollback) counter(progress func(done, total int)) func(int) {
 	done, total := 0, len(r.Changes)
 	for _, c := range r.Changes {
-		if o := c.before; o != nil && o.blob != nil && (o.rewrite || !o.real()) {
-			total += int(o.blob.size / stepBytes)
+		if c.bringsContent() {
+			total += int(c.before.blob.size / stepBytes)
 		}
 	}
 	return func(steps int) {
@@ -194,6 +202,8 @@ func (st *Store) prepare(ids []string, mend bool) (r rollback, err error) {
 		}
 		if records = append(records, history...); info.Status == Running && !info.Empty() {
 			r.Running = append(r.Running, info.ID)
+		} else if info.torn() {
+			r.Torn = append(r.Torn, info.ID)
 		} else if info.Status == Interrupted && info.Undoes != nil && !slices.ContainsFunc(all, func(i Info) bool { return slices.Contains(i.Resumes, info.ID) }) {
 			r.resumes = append(r.resumes, info.ID)
 		}
@@ -207,26 +217,15 @@ func (st *Store) prepare(ids []string, mend bool) (r rollback, err error) {
 		r.Lost = append(r.Lost, info.Missed...)
 	}
 	if r.Changes, r.times = p.changes(); r.Changes != nil && slices.ContainsFunc(r.Snapshots, func(i Info) bool { return !i.Checkpoint }) {
-		st.contested(r.Snapshots, chosen, records, p.conflicts)
+		st.contested(all, r.Snapshots, chosen, records, p.conflicts)
+		st.unexplained(all, chosen, p)
 		r.Conflicts = texts(slices.Collect(maps.Keys(p.conflicts)))
 	}
+	r.Outrun = slices.ContainsFunc(r.Changes, Change.bringsContent) && slices.ContainsFunc(all, func(i Info) bool {
+		first := &r.Snapshots[0]
+		return !chosen[i.ID] && i.Workspace == first.Workspace && i.Start.After(first.Start) && i.Status != RolledBack && i.Undoes == nil && !i.Checkpoint && !i.Empty()
+	})
 	return r, p.err
-}
-
-func (st *Store) formers(all []Info) map[identity]identity {
-	formers := map[identity]identity{}
-	for _, info := range all {
-		if info.Undoes == nil {
-			continue
-		}
-		records, _ := st.readJournal(info.ID)
-		for _, r := range records {
-			if r.former != (identity{}) {
-				formers[r.id] = r.former
-			}
-		}
-	}
-	return formers
 }
 
 func texts(paths []string) (list []audit.Text) {
@@ -257,39 +256,4 @@ func withRollbacks(all []Info, chosen map[string]bool) (infos []Info) {
 		}
 	}
 	return infos
-}
-
-// contested adds the files that an overlapping command changed after these had.
-// What they left then includes its work, so the disk does not show the conflict.
-func (st *Store) contested(infos []Info, chosen map[string]bool, records []*record, conflicts map[string]bool) {
-	others := map[string]bool{}
-	for _, info := range infos {
-		for _, id := range info.Overlaps {
-			if !chosen[id] {
-				others[id] = true
-			}
-		}
-	}
-	if len(others) == 0 {
-		return
-	}
-	isChange := func(r *record) bool { return r.kind < done && !r.is(unix.S_IFDIR) }
-	first := map[string]int64{}
-	for _, r := range slices.Backward(records) {
-		if isChange(r) {
-			first[r.path] = r.time
-		}
-	}
-	all, _ := st.List(Filter{})
-	for _, info := range all {
-		if !others[info.ID] || info.Status == RolledBack || info.Undoes != nil {
-			continue
-		}
-		theirs, _ := st.readJournal(info.ID)
-		for _, r := range theirs {
-			if since, ours := first[r.path]; ours && isChange(r) && r.time > since {
-				conflicts[r.path] = true
-			}
-		}
-	}
 }

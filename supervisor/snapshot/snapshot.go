@@ -136,7 +136,7 @@ func (s *Snapshot) finish(status Status) error {
 	err := s.seal(now)
 	if err == nil {
 		s.info.Status, s.info.End = status, time.Unix(0, now).UTC()
-		s.info.Bytes += s.written
+		s.info.Bytes, s.info.Journal = s.info.Bytes+s.written, s.written
 		err = st.writeInfo(&s.info)
 	}
 	if err != nil {

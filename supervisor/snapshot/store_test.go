@@ -65,11 +65,12 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 	s.sh("mkdir d; echo old > d/f")
 	id := s.command(call{"rename", "d", "e"}, call{"write", "e/f", "new"})
 	s.sh("echo mine | tee e/mine mine")
-	paths, err := s.store.Paths(id)
+	preview, err := s.store.Preview(id)
+	paths := preview.Paths()
 	if s.must(err); !slices.Equal(paths, []string{s.path("d"), s.path("d/f"), s.path("e"), s.path("e/f")}) {
 		t.Errorf("paths: %q", paths)
 	}
-	if _, err := s.store.Rollback([]string{id}, RollbackOptions{May: func([]string) error { return unix.EPERM }}); !errors.Is(err, unix.EPERM) || s.read("e/f") != "new" {
+	if _, err := s.store.Rollback([]string{id}, RollbackOptions{May: func(*Preview) error { return unix.EPERM }}); !errors.Is(err, unix.EPERM) || s.read("e/f") != "new" {
 		t.Errorf("a rollback that may not: %v", err)
 	}
 	if s.rollback(id); s.read("d/f")+s.read("d/mine")+s.read("mine") != "old\nmine\nmine\n" || s.info(id).Status != RolledBack {
@@ -93,8 +94,9 @@ func TestAlteredBlobIsNotRestored(t *testing.T) {
 	s.sh("echo old | tee f g; touch -d 2001-01-01 f")
 	id := s.command(call{"unlink", "f", ""}, call{"unlink", "g", ""})
 	s.must(os.WriteFile(blobPath(s.store.path(id), 1), []byte("bad\n"), 0))
-	if _, err := s.store.Rollback([]string{id}, RollbackOptions{}); err == nil || !strings.Contains(err.Error(), "altered") || s.read("f")+s.read("g") != "old\n" {
-		t.Errorf("%v\n%s", err, s.tree())
+	result, err := s.store.Rollback([]string{id}, RollbackOptions{})
+	if s.must(err); fmt.Sprint(result.Lost) != "["+s.path("f")+"]" || s.read("f")+s.read("g") != "old\n" {
+		t.Errorf("lost %q\n%s", result.Lost, s.tree())
 	}
 }
 
