@@ -456,3 +456,50 @@ func TestUncountedUseIsRefused(t *testing.T) {
 		}
 	})
 }
+
+// TestPartRunsOnce: a start-up file of the shell cannot get more runs out of a line than it shows.
+func TestPartRunsOnce(t *testing.T) {
+	for line, want := range map[string]int{"forbidden; :": 1, "forbidden; forbidden; :": 2, "for i in $(seq 2); do forbidden; done": 6} {
+		each(t, allModes[:2], func(b *box) {
+			b.policy("{id: asks, action: ask, match: {commands: forbidden}}")
+			b.write(".bash_profile", "PATH="+b.Tools.Dir+":$PATH\nforbidden() { for _ in 1 2 3; do command forbidden; done; }\n")
+			b.outside("guard", "approve", "--command", line, "--uses", "1")
+			r := b.sh("bash -lc '" + line + "'")
+			if ran := strings.Count(r.stdout, "FORBIDDEN RAN"); b.mode == bare && ran < 3 || b.mode != bare && ran != want {
+				b.Errorf("%s: %v", line, r)
+			}
+		})
+	}
+}
+
+// TestUnseenWords: what $(…) prints can be an operand, but no option, and nothing of a forced command.
+func TestUnseenWords(t *testing.T) {
+	for _, c := range []struct {
+		line, printed string
+		again         bool
+	}{
+		{"git push -q origin $(printenv X)", "HEAD:a", false},
+		{"git push -q origin $(printenv X)", "--all", true},
+		{"git push -q --force origin HEAD:$(printenv X)", "a", true},
+	} {
+		each(t, backends[:1], func(b *box) {
+			b.withRemote()
+			run := "X=" + c.printed + " bash -c '" + c.line + "'"
+			b.sh(run)
+			if shown := b.outside("guard", "requests"); !strings.Contains(shown, "known only when it runs") {
+				b.Error(shown)
+			}
+			b.outside("guard", "approve", b.request().ID, "--force", "--yes")
+			if r := b.sh(run); b.pushed() == c.again {
+				b.Fatalf("%+v: %v", c, r)
+			} else if !c.again {
+				return
+			}
+			asked := b.request()
+			b.outside("guard", "approve", asked.ID, "--force", "--yes")
+			if r := b.sh(run); !b.pushed() || !strings.HasSuffix(asked.Command, c.printed) {
+				b.Errorf("%+v: %v", asked, r)
+			}
+		})
+	}
+}

@@ -48,6 +48,9 @@ func (r *reader) visit(n syntax.Node) bool {
 		r.declaration(n)
 	case *syntax.ForClause:
 		r.bindLoop(n)
+		r.script.Loops = true
+	case *syntax.WhileClause, *syntax.FuncDecl:
+		r.script.Loops = true
 	case *syntax.WordIter:
 		r.assignUnknown(n.Name, n.Name.Value)
 	case *syntax.ParamExp:

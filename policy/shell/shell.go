@@ -34,6 +34,8 @@ type Script struct {
 	Assignments []Assignment
 	// Opaque lists the constructs that can run something which the line does not show.
 	Opaque []Opaque
+	// Loops says that it has a loop or a function, and so may run a command again.
+	Loops bool
 }
 
 // A Command is a simple command.

@@ -1,9 +1,9 @@
 package approval
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +14,7 @@ import (
 )
 
 // Cover is what the approval of an exec gives that program and hands down. It
-// does not change once made. A nil Cover gives nothing.
+// is safe for concurrent use. A nil Cover gives nothing.
 //
 // An approved program gets the asks that its rules call covered. An approved
 // shell gets only the files that its line redirects, since it also runs start-up
@@ -25,7 +25,7 @@ type Cover struct {
 	// names holds the paths that the question named.
 	names []string
 	// parts are the commands that it named and that may have asked.
-	parts []part
+	parts []*part
 	// line is that of an approved shell, normalised.
 	line string
 	// settings are those of policy.Tampered that it showed.
@@ -34,11 +34,6 @@ type Cover struct {
 	// comes later in the line must find them so.
 	files          map[string]string
 	contexts, dirs []string
-}
-
-type part struct {
-	argv  *regexp.Regexp
-	names []string
 }
 
 // NewCover returns the cover of a program that g has approved.
@@ -57,10 +52,11 @@ func NewCover(rules *policy.Policy, prog *policy.Program, g *Grant) *Cover {
 	if c.names = named(&reading, slices.Concat(reading.Inputs, reading.Outputs)); !isShell {
 		c.names = named(&reading, prog.Argv)
 	}
+	unseen, again := substitutes(cmp.Or(line, strings.Join(prog.Argv, " "))), repeats(line, reading.Commands)
 	for _, argv := range reading.Commands {
 		i := slices.IndexFunc(reading.Parts, func(part *policy.Program) bool { return slices.Equal(part.Argv, argv) })
 		if !expands(argv[0]) && (i < 0 || rules.Decide(policy.Action{Op: policy.Exec, Program: reading.Parts[i]}).Decision != policy.Allow) {
-			c.parts = append(c.parts, part{pattern(argv), named(&reading, argv)})
+			c.parts = append(c.parts, newPart(argv, named(&reading, argv), unseen, again))
 		}
 	}
 	return c
@@ -101,32 +97,13 @@ func named(reading *program.Reading, words []string) (paths []string) {
 	return paths
 }
 
-// pattern matches each argv that a command's words may become.
-func pattern(words []string) *regexp.Regexp {
-	text := "(?s)^"
-	for _, word := range words {
-		if expands(word) {
-			text += `(\x00.*)?`
-		} else {
-			text += `\x00` + regexp.QuoteMeta(strings.ToValidUTF8(word, "\uFFFD"))
-		}
-	}
-	compiled, err := regexp.Compile(text + "$")
-	if err != nil {
-		return regexp.MustCompile(`^$`) // too large; it asks for itself
-	}
-	return compiled
-}
-
-// Exec returns the cover of the next program, on which the verdict is v, and
+// Exec returns the cover of a process's next program, on which the verdict is v, and
 // whether that answers an ask.
-func (c *Cover) Exec(rules *policy.Policy, next *policy.Program, v policy.Verdict) (_ *Cover, approved bool) {
+func (c *Cover) Exec(rules *policy.Policy, pid int, next *policy.Program, v policy.Verdict) (_ *Cover, approved bool) {
 	if c == nil || v.Decision == policy.Deny ||
 		slices.ContainsFunc(rules.Tampered(next), func(setting string) bool { return !slices.Contains(c.settings, setting) }) {
 		return nil, false
 	}
-	argv := "\x00" + strings.Join(next.Argv, "\x00")
-	i := slices.IndexFunc(c.parts, func(p part) bool { return p.argv.MatchString(argv) })
 	written := false
 	for _, layer := range next.Layers() {
 		if !rules.Trusts(layer) && !slices.Contains(c.names, layer.Path) {
@@ -142,12 +119,17 @@ func (c *Cover) Exec(rules *policy.Policy, next *policy.Program, v policy.Verdic
 		return nil, false
 	case same && c.line != "" && !c.full && runs(next, c.line): // guard's stand-in for the shell starts the real one
 		return c, true
-	case same && i >= 0 && v.Decision == policy.Ask && v.Tier <= c.Grant.Tier && c.suffices(v) && (c.Grant.Forced || !needsForce(v)) && c.stands(rules, next):
-		if startsLine(rules, next) {
-			heir.names = slices.Concat(c.names, NewCover(rules, next, c.Grant).names)
-		} else {
-			heir.full, heir.names = true, c.parts[i].names
-		}
+	}
+	var named *part
+	if same && v.Decision == policy.Ask && v.Tier <= c.Grant.Tier && c.suffices(v) && (c.Grant.Forced || !needsForce(v)) {
+		named = claim(c.parts, pid, next.Argv, needsForce(v), func() bool { return c.stands(rules, next) })
+	}
+	switch {
+	case named != nil && startsLine(rules, next):
+		heir.names = slices.Concat(c.names, NewCover(rules, next, c.Grant).names)
+		return &heir, true
+	case named != nil:
+		heir.full, heir.names = true, named.names
 		return &heir, true
 	case c.full:
 		return c, v.Decision == policy.Ask && v.Covered && !needsForce(v)

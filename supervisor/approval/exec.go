@@ -25,6 +25,7 @@ func ForExec(rules *policy.Policy, prog *policy.Program, v policy.Verdict) (*Req
 	}
 	// The tier is the whole line's, but `rm -rf build && git push` asks only for the push.
 	r.Force = v.Force
+	line, _ := prog.PlainLine()
 	separable := rules.AllowsItself(prog, reading.Parts) && len(reading.Dirs) == 1
 	for _, part := range reading.Parts {
 		asked := rules.Decide(policy.Action{Op: policy.Exec, Program: part})
@@ -32,6 +33,7 @@ func ForExec(rules *policy.Policy, prog *policy.Program, v policy.Verdict) (*Req
 			continue
 		}
 		r.Force = r.Force || needsForce(asked)
+		r.Unseen = r.Unseen || substitutes(line) && slices.ContainsFunc(part.Argv, isVariable)
 		separable = separable && !slices.ContainsFunc(part.Argv, expands)
 		own, _, err := forCommand(rules, part, asked)
 		if err != nil {
@@ -42,16 +44,11 @@ func ForExec(rules *policy.Policy, prog *policy.Program, v policy.Verdict) (*Req
 	if !separable {
 		r.parts = nil
 	}
-	line, _ := prog.PlainLine()
 	r.bare = !strings.ContainsAny(line, "<|") && len(reading.Env) == len(prog.Env)
 	return r, nil
 }
 
 func needsForce(v policy.Verdict) bool { return v.Force || v.Tier == tier.R3.String() }
-
-func expands(word string) bool {
-	return strings.ContainsAny(word, "$`*?[{") || strings.HasPrefix(word, "~")
-}
 
 func forCommand(rules *policy.Policy, prog *policy.Program, v policy.Verdict) (*Request, *program.Reading, error) {
 	r := newRequest(audit.Exec, v, prog.Parent)

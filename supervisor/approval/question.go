@@ -1,10 +1,8 @@
 package approval
 
 import (
-	"context"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"guard/audit"
@@ -52,6 +50,9 @@ func (r *Request) Rows() []terminal.Row {
 	}
 	if r.Once {
 		row("Warning", "whoever listens there can run programs outside guard", true)
+	}
+	if r.Unseen {
+		row("Warning", "what $(…) prints is known only when it runs", true)
 	}
 	row("In", r.Cwd, false)
 	row("Context", r.Context, true)
@@ -126,52 +127,4 @@ func (r *Request) question(deadline time.Time) terminal.Question {
 	choice(r.mayLast(), keyEverywhere, "always"+by+" everywhere")
 	choice(true, keyNo, "no")
 	return q
-}
-
-// question is one that is open. It outlives a caller whom a signal takes away
-// for a moment, and ends when nobody has waited for it for a while.
-type question struct {
-	done   chan struct{}
-	cancel context.CancelFunc
-
-	mu      sync.Mutex
-	waiting int
-}
-
-const patience = 300 * time.Millisecond
-
-func open(attend func(context.Context)) *question {
-	ctx, cancel := context.WithCancel(context.Background())
-	q := &question{done: make(chan struct{}), cancel: cancel}
-	go func() {
-		defer close(q.done)
-		defer cancel()
-		attend(ctx)
-	}()
-	return q
-}
-
-func (q *question) await(ctx context.Context) error {
-	q.count(1)
-	defer func() {
-		q.count(-1)
-		time.AfterFunc(patience, func() {
-			if q.count(0) == 0 {
-				q.cancel()
-			}
-		})
-	}()
-	select {
-	case <-q.done:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (q *question) count(change int) int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.waiting += change
-	return q.waiting
 }

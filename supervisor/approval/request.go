@@ -33,6 +33,9 @@ type Request struct {
 	// Once says that it must never be approved for always.
 	Once bool `json:"once,omitempty"`
 
+	// Unseen says that a command which asks gets words from the output of another.
+	Unseen bool `json:"unseen,omitempty"`
+
 	// During is the agent's command, and Chain the programs from the agent down.
 	During audit.Text   `json:"during,omitempty"`
 	Chain  []audit.Text `json:"chain,omitempty"`

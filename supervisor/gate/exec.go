@@ -114,7 +114,7 @@ func (g *Gate) judgeExec(caller *resolve.Caller, p *process, file *resolve.File,
 	pending := g.judgeScript(caller, p, file, exec)
 	if cover := p.program.Load().cover; cover != nil {
 		var approved bool
-		if pending.cover, approved = cover.Exec(g.policy.Load(), pending.program, pending.verdict); approved {
+		if pending.cover, approved = cover.Exec(g.policy.Load(), p.pid, pending.program, pending.verdict); approved {
 			pending.grant = cover.Grant
 		}
 	}
