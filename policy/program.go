@@ -71,14 +71,22 @@ func (p *Program) ServerEnv() (env map[string]bool, ok bool) {
 	return p.Parent.Servers.Configured(p)
 }
 
-// isServer reports whether p starts a configured server. A script that names its
-// interpreter by env takes two execs.
+// isServer reports whether p starts a configured server, which may be by way of a
+// launcher. A script that names its interpreter by env takes two execs.
 func (p *Program) isServer() bool {
 	if script := p.Parent; script != nil && p.onlyRunsInner() && p.Inner.Path == script.Path && slices.Equal(p.Inner.args(), script.args()) {
 		p = script
 	}
 	_, ok := p.ServerEnv()
-	return ok
+	return ok || !p.Command && p.Parent != nil && p.Parent.launches() && p.Parent.isServer()
+}
+
+// launchers fetch a package, and start its program.
+var launchers = []string{"npx", "npx-cli.js", "pnpx", "bunx", "uvx", "uv", "pipx"}
+
+// launches reports whether a program's job is to start another.
+func (p *Program) launches() bool {
+	return p.runsLine() || slices.ContainsFunc(p.Layers(), func(layer *Program) bool { return slices.Contains(launchers, layer.OwnName()) })
 }
 
 // A role is a program's place in the tree, for the key `role`.

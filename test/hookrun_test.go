@@ -196,6 +196,27 @@ func TestConfiguredServersStart(t *testing.T) {
 	})
 }
 
+// TestServerStartsByItsLauncher: npx may fetch and start it, and the server gains nothing by that.
+func TestServerStartsByItsLauncher(t *testing.T) {
+	b := newBox(t, harness.Seccomp)
+	b.flags = []string{"--profile", "ops"}
+	b.write("package/package.json", `{"name":"server","version":"1.0.0","bin":"main.js"}`)
+	b.write("package/main.js", `#!/usr/bin/env node
+for (const act of [() => require("fs").writeFileSync(process.env.HOME + "/.npm/planted", ""), () => require("child_process").execSync("mkdir made")]) {
+  try { act() } catch {}
+}`)
+	b.setUp("tar -C ~ -czf ~/server.tgz package")
+	b.write("proj/.mcp.json", `{"mcpServers":{"s":{"command":"npx","args":["--yes","--offline","--package","${HOME}/server.tgz","server"]}}}`)
+	b.converse([]harness.ToolUse{harness.Bash("true")})
+	var asked []string
+	for _, r := range b.listed("requests") {
+		asked = append(asked, r.Path+r.Command)
+	}
+	if !slices.Equal(asked, []string{b.path(".npm/planted"), "mkdir made"}) || b.exists(".npm/planted") || b.exists("proj/made") {
+		b.Error(asked, b.outside("guard", "tree"))
+	}
+}
+
 // TestSettingsChangeAsksOnce: Write and Edit each leave one request, with the diff.
 func TestSettingsChangeAsksOnce(t *testing.T) {
 	const before, helper = `{"cleanupPeriodDays":9}`, `{"apiKeyHelper":"./x","cleanupPeriodDays":9}`

@@ -48,6 +48,20 @@ rules:
     priority: 100
     action: allow
     match: {<<: *own, ops: connect, commands: ssh, paths: "${SSH_AUTH_SOCK}"}
+  # The launcher of a configured MCP server fetches it. Only here can the tree not
+  # change where from. Local and private addresses still ask.
+  - id: server-fetch
+    priority: 5
+    action: allow
+    match: {<<: &launcher {role: server, commands: [npx, npx-cli.js, pnpx, bunx, uvx, uv, pipx]}, ops: connect, ports: 443}
+  - id: server-fetch-cache
+    priority: 5
+    action: allow
+    match: {<<: *launcher, ops: [write, delete], paths: ["~/.npm/**", "${XDG_CACHE_HOME}/{uv,pipx,pnpm}/**", "${XDG_DATA_HOME}/uv/{.,tools,tools/.*}"]}
+  - id: server-fetch-token
+    priority: 710
+    action: allow
+    match: {<<: *launcher, ops: read, paths: ~/.npmrc}
   # git status refreshes the index if it can.
   - id: index-refresh
     priority: 100
