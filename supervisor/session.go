@@ -42,6 +42,10 @@ type Options struct {
 	Backend Backend
 	// Wait keeps the session until the last descendant ends by itself.
 	Wait bool
+	// ForAgent says that the program is guard's own, and runs a line for an agent outside.
+	ForAgent bool
+	// Outlived, if set, is called with the program's status if it leaves others running.
+	Outlived func(status int)
 	// Ask says how an ask is answered, and AskTimeout how long it may take.
 	Ask        approval.Mode
 	AskTimeout time.Duration

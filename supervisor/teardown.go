@@ -18,6 +18,9 @@ const grace = 2 * time.Second
 // finish is called when the first process has ended.
 func (s *session) finish(status int) {
 	s.status = status
+	if s.options.Outlived != nil && len(s.gate.Processes()) > 0 {
+		s.options.Outlived(status)
+	}
 	if s.options.Wait {
 		s.job.orphaned(s.signalAll)
 		return

@@ -34,7 +34,7 @@ func (s *session) openGate(id string, resolver *resolve.Resolver, services *netw
 	s.gate = gate.New(gate.Config{
 		Desk: desk, Tracer: observer{s}, Serve: host.Serve,
 		Policy: s.config.Policy, Log: s.log.Writer, Resolver: resolver, Network: services, Snapshots: snapshots,
-		Workspace: s.config.Workspace, Session: id, Handover: s.plan.backend == Seccomp,
+		Workspace: s.config.Workspace, Session: id, ForAgent: s.options.ForAgent, Handover: s.plan.backend == Seccomp,
 		Interruptible: s.plan.backend == Seccomp && !s.plan.features.Killable,
 	}, s.first.PID)
 	return func() {

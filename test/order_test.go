@@ -204,3 +204,21 @@ func TestNoHoldsAcrossOrders(t *testing.T) {
 		b.Error(r)
 	}
 }
+
+// TestOrdersYesOverwritesNothing: it undoes the order, and no change since.
+func TestOrdersYesOverwritesNothing(t *testing.T) {
+	b := newBox(t, bare)
+	b.write(".config/guard/policy.yaml", "profile: ops\n")
+	b.outside("guard", "approve", "--command", "touch made")
+	id := b.snapshotOf(b.guard("exec", "touch made"))
+	b.write("proj/made", "mine")
+	if b.refusedBy(b.guard("rollback", "--agent", "--yes", "--force", id), "write"); b.read("proj/made") != "mine" {
+		b.Error("a later change is gone")
+	}
+}
+
+func TestSlowReaderGetsAllOutput(t *testing.T) {
+	b := newBox(t, bare)
+	const line = ` 'seq 20000; touch ended' | { until rm ended; do sleep .01; done 2>/dev/null; sleep .5; wc -l; }` + "\n"
+	b.clean(b.sh("guard exec"+line+"guard shell -c"+line), "20000\n20000\n")
+}

@@ -36,6 +36,7 @@ it was refused; 125 if guard failed. Inside a session, that session's policy hol
 		if order.Line = lineOf(args); order.Line == "" {
 			return failed(cmd, errors.New("give the command as one quoted line, as in: guard exec 'git push'"))
 		}
+		session.ForAgent = order.ByAgent
 		return inSession(session, func(channel *service.Channel) error {
 			// The line itself must not be able to say how it went.
 			if fd, err := strconv.Atoi(strings.TrimPrefix(*result, "/dev/fd/")); err == nil && fd > unix.Stderr {

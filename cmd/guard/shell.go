@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/audit"
+	"guard/supervisor"
 	"guard/supervisor/config"
+	"guard/supervisor/gate"
 	"guard/supervisor/service"
 )
 
@@ -44,7 +46,11 @@ of one agent are logged as one session. The agent's own process is not gated.`,
 			}
 			return err
 		}
-		session.ID = service.ParentSession()
+		if session.ForAgent = true; !gate.InSession() {
+			if status, done, err := supervisor.StandBack(session); done {
+				return exitError{status, err}
+			}
+		}
 		return inSession(session, func(channel *service.Channel) error {
 			status, err := channel.Run(exec.Command(service.Shell[0], args[own:]...))
 			if err != nil {

@@ -26,6 +26,7 @@ func init() {
 		if len(order.Files)+len(order.Commands) == 0 {
 			return errors.New("name what to keep, as in: guard snapshot app.conf")
 		}
+		session.ForAgent = order.ByAgent
 		return inSession(session, func(channel *service.Channel) error {
 			outcome, err := channel.Exec(*order)
 			if err != nil {

@@ -80,6 +80,8 @@ type Config struct {
 	Serve func(*Client, *os.File)
 	// Snapshots keeps what commands change. It is nil if they are switched off.
 	Snapshots *snapshot.Store
+	// ForAgent says that the first program runs lines for an agent, whose log-in it has.
+	ForAgent bool
 	// Handover says whether the backend can give a process to a debugger.
 	Handover bool
 	// Interruptible says that a signal can restart a call that the gate has.

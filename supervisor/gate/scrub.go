@@ -9,12 +9,12 @@ import (
 )
 
 // scrub blanks the client's log-in in the environment of a program that the client
-// has started. It goes by the rule for the log-in's file, so one rule opens both.
+// has started, itself or through guard. It goes by the rule for the log-in's file, so one rule opens both.
 // What a command sets for its own children is its own.
 // Precondition: the program is at its exec stop.
 func (g *Gate) scrub(tid int, prog *policy.Program, stack uint64) error {
 	rules, parent := g.policy.Load(), prog.Parent
-	if parent == nil || !parent.Client || prog.Agent || prog.Client && (prog.Path == parent.Path || rules.Trusts(prog)) {
+	if parent == nil || !parent.Client && (!g.config.ForAgent || parent.Parent != nil) || prog.Agent || prog.Client && (prog.Path == parent.Path || rules.Trusts(prog)) {
 		return nil
 	}
 	var v *vectors

@@ -8,10 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
-	"syscall"
-	"time"
 
 	"guard/supervisor/rpc"
 )
@@ -69,8 +66,8 @@ func (c *Channel) runNext(line string, stdin io.Reader, stdout io.Writer) (int, 
 		return next.Status, err
 	}
 	cmd := exec.Command(Shell[0], Shell[1], line)
-	cmd.Stdin, cmd.Stdout = stdin, stdout
-	return run(cmd)
+	cmd.Stdin = stdin
+	return runPiped(cmd, stdout)
 }
 
 // Run runs a program under the gate with this process's streams, and has the
@@ -79,44 +76,15 @@ func (c *Channel) Run(cmd *exec.Cmd) (int, error) {
 	if _, err := relayCall.Call(c.client, ""); err != nil {
 		return 0, err
 	}
-	hash := sha256.New()
 	cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
 	// The gate hashes a regular file itself, and a terminal must stay one.
-	if info, err := os.Stdout.Stat(); err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 {
-		cmd.Stdout = io.MultiWriter(hash, os.Stdout)
-		defer func() { _, _ = relayCall.Call(c.client, hex.EncodeToString(hash.Sum(nil))) }() // or it is logged as unknown
+	if info, err := os.Stdout.Stat(); err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
+		return run(cmd)
 	}
-	return run(cmd)
+	hash := sha256.New()
+	defer func() { _, _ = relayCall.Call(c.client, hex.EncodeToString(hash.Sum(nil))) }() // or it is logged as unknown
+	return runPiped(cmd, io.MultiWriter(hash, os.Stdout))
 }
 
 // relayCall begins a relay of output or, given its hash, ends it.
 var relayCall = rpc.Method[string, rpc.None]("relay")
-
-// run stands back as a shell does: the terminal's signals reach the program by
-// themselves, and the others are passed on.
-func run(cmd *exec.Cmd) (int, error) {
-	// What is left in the background may hold the output open for good.
-	cmd.Stderr, cmd.WaitDelay = os.Stderr, 200*time.Millisecond
-	signals := make(chan os.Signal, 4)
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE} {
-		if !signal.Ignored(sig) {
-			signal.Notify(signals, sig)
-		}
-	}
-	defer close(signals)
-	defer signal.Stop(signals)
-	if err := cmd.Start(); errors.Is(err, syscall.EACCES) {
-		return ExitRefused, nil // the gate has said why
-	} else if err != nil {
-		return 0, err
-	}
-	go func() {
-		for sig := range signals {
-			if sig == syscall.SIGTERM || sig == syscall.SIGHUP {
-				_ = cmd.Process.Signal(sig)
-			}
-		}
-	}()
-	_ = cmd.Wait() // its status says it all
-	return exitStatus(cmd.ProcessState), nil
-}

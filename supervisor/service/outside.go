@@ -79,15 +79,8 @@ func (g *guest) supervise(cmd *exec.Cmd, j *judged, hash func() string) (int, er
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 0, err
 	}
-	status := exitStatus(cmd.ProcessState)
+	status := ExitStatus(cmd.ProcessState)
 	return status, log.Exit(j.record.Program.ID, cmd.Process.Pid, status, time.Since(began), hash())
-}
-
-func exitStatus(state *os.ProcessState) int {
-	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return state.ExitCode()
 }
 
 // capped keeps what is written to it, until that is over maxOutput.
