@@ -14,6 +14,7 @@ import (
 	"guard/supervisor/gate"
 	"guard/supervisor/landlock"
 	"guard/supervisor/program"
+	"guard/supervisor/raw"
 )
 
 // confine leaves the session's read-only opens to Landlock, if the profile asks for that.
@@ -38,7 +39,7 @@ func (s *session) confine(path string) error {
 	}
 	ruleset, err := landlock.New(list.Grants)
 	if err == nil {
-		s.plan.confinement, err = ruleset.Enforce(heritable())
+		s.plan.confinement, err = ruleset.Enforce(raw.Heritable())
 	}
 	return err
 }

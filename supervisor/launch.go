@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -149,23 +148,7 @@ func letGo() {
 		_ = unix.Dup3(null, unix.Stdout, unix.O_CLOEXEC)
 		unix.Close(null)
 	}
-	for _, fd := range heritable() {
-		if fd > unix.Stderr {
-			unix.Close(fd)
-		}
-	}
-}
-
-// heritable returns guard's descriptors that outlast an exec.
-func heritable() (fds []int) {
-	entries, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
-			fds = append(fds, fd)
-		}
-	}
-	return fds
+	raw.CloseInherited()
 }
 
 var errNotFound = errors.New("command not found")

@@ -16,7 +16,7 @@ import (
 func (s *session) openTerminal() (err error) {
 	switch ask := &s.options.Ask; {
 	case *ask == approval.Prompt:
-		if s.terminal, err = terminal.Open(heritable()); err != nil {
+		if s.terminal, err = terminal.Open(raw.Heritable()); err != nil {
 			return fmt.Errorf("--ask prompt needs a terminal: %w; use --ask wait or --ask deny", err)
 		}
 	case *ask != "":
@@ -24,7 +24,7 @@ func (s *session) openTerminal() (err error) {
 		*ask = approval.Deny
 	default:
 		*ask = approval.Prompt
-		if s.terminal, err = terminal.Open(heritable()); err != nil {
+		if s.terminal, err = terminal.Open(raw.Heritable()); err != nil {
 			*ask = approval.Deny
 			s.options.Say(fmt.Sprintf("%v; what needs a yes is refused, and left for guard approve", err))
 		}

@@ -6,7 +6,7 @@ import (
 )
 
 // openSnapshots returns the store, which touches nothing until it is used.
-func (s *session) openSnapshots(string) (*snapshot.Store, func()) {
+func (s *session) openSnapshots() (*snapshot.Store, func()) {
 	settings := s.config.Settings.Snapshots
 	store := snapshot.Open(s.config.StateDir, snapshot.Limits{Keep: settings.Keep, Quota: int64(settings.Quota)})
 	return store, func() {

@@ -24,7 +24,7 @@ func (s *session) openLog() (id string, err error) {
 
 // openGate makes the gate and what serves it. Call the result once the tree is gone.
 func (s *session) openGate(id string, resolver *resolve.Resolver, services *network.Network) (closeGate func()) {
-	snapshots, closeSnapshots := s.openSnapshots(id)
+	snapshots, closeSnapshots := s.openSnapshots()
 	desk := service.NewDesk(s.config, s.log)
 	desk.Mode, desk.Timeout, desk.Asker, desk.Tell = s.options.Ask, s.options.AskTimeout, s.terminal, func(line string) { s.gate.Tell(line) }
 	host := &service.Host{Desk: desk, Ordered: s.options.Kind == audit.Order, StateDir: s.config.StateDir, Snapshots: snapshots, Terminal: s.terminal}

@@ -90,6 +90,7 @@ func (d draw) call() string {
 		func() string { return "cat " + d.fd() },
 		func() string { return call(unix.SYS_WRITE, d.fd(), "=more", "4") },
 		func() string { return call(unix.SYS_CLOSE, d.pick("4", "5", "6")) },
+		func() string { return call(unix.SYS_CHDIR, d.pick("=d", "=dirlink", "=new", "=ARENA", "=ARENA")) },
 		func() string { return call(unix.SYS_UMASK, d.pick("0", "022", "077", "0277")) },
 		func() string { return call(unix.SYS_MKDIRAT, d.dir(), d.path(), d.mode()) },
 		func() string {

@@ -26,7 +26,8 @@ type terminal struct {
 
 const prompt = "READY> "
 
-var interactive = []string{"bash", "--norc", "--noediting", "-i"}
+// A suite that is started in the background ignores SIGINT, and so would the shell's jobs.
+var interactive = []string{"env", "--default-signal=INT,QUIT", "bash", "--norc", "--noediting", "-i"}
 
 func (b *box) terminal() *terminal {
 	b.Env = append(b.Env, "PS1="+prompt, "TERM=dumb")

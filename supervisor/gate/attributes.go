@@ -64,7 +64,7 @@ func (c *call) openDescriptor(fd int) (resolve.File, error) {
 	if err != nil {
 		return file, err
 	}
-	if flags, _ := file.FlagsAt(file.Link); flags&unix.O_PATH != 0 {
+	if c.caller.OnlyPins(&file) {
 		file.Close()
 		return file, unix.EBADF
 	}

@@ -9,20 +9,23 @@ import (
 )
 
 // openDirectly is the short way for the commonest call, a read by a plain
-// absolute path. The kernel refuses any link in it, so the string is the real
+// path. The kernel refuses any link in it, so the string is the real
 // path, and the file is opened once instead of being pinned and reopened. All
 // that is unusual is left unsettled.
 func (c *call) openDirectly(o *opening) (r reply, settled bool, err error) {
-	if o.writes() || o.flags&(unix.O_CREAT|unix.O_ASYNC) != 0 || !c.caller.Plain(o.Path) ||
-		strings.HasPrefix(o.Name, "/proc/") || strings.HasPrefix(o.Name, "/dev/") {
+	if o.writes() || o.flags&(unix.O_CREAT|unix.O_ASYNC) != 0 {
+		return r, false, nil
+	}
+	plain, ok := c.caller.Plain(o.Path)
+	if !ok || strings.HasPrefix(plain.Name, "/proc/") || strings.HasPrefix(plain.Name, "/dev/") {
 		return r, false, nil
 	}
 	// What is refused must not even be opened: a device or a FIFO would notice.
-	trial := policy.Action{Op: policy.Read, Program: c.actor.Program, Path: o.Name, Trial: true}
+	trial := policy.Action{Op: policy.Read, Program: c.actor.Program, Path: plain.Name, Trial: true}
 	if c.policy.Load().Decide(trial).Decision != policy.Allow {
 		return r, false, nil
 	}
-	file, err := c.caller.OpenPlain(o.Name, o.flags|unix.O_NONBLOCK)
+	file, err := c.caller.OpenPlain(plain, o.flags|unix.O_NONBLOCK)
 	if err != nil {
 		o.Linked = err == unix.ELOOP
 		return r, err == unix.ENOENT, err

@@ -148,6 +148,10 @@ func (g *Gate) Handle(tid int, s Syscall, native bool, backend Backend) {
 	}
 	t.waiting.Store(false)
 	t.blocking.Store(nil)
+	if t.moving != nil {
+		t.moving.Arrive()
+		t.moving = nil
+	}
 	c := &call{Gate: g, Syscall: s, backend: backend, thread: t, actor: t.process.program.Load(), entry: &foreignEntry}
 	if native {
 		c.entry = g.table.find(&s)
@@ -167,6 +171,9 @@ func (c *call) run() (reply, error) {
 	err := c.thread.refresh()
 	if c.caller = c.thread.caller(c.config.Resolver); err != nil {
 		return reply{}, fmt.Errorf("read the caller's credentials (root needs CAP_SYS_PTRACE to follow a change of user): %w", err)
+	}
+	if !c.tree.loosened.Load() {
+		c.caller.Workdir = &c.thread.view.Load().workdir
 	}
 	c.args = c.entry.layout.apply(&c.Args)
 	return c.entry.handle(c)

@@ -33,6 +33,7 @@ func readStat(pid int) (procfs.ProcStat, error) {
 
 // loosen notes that a thread, or the child it is making, will not be traced.
 func (t *tree) loosen(p *process) {
+	t.loosened.Store(true)
 	stat, _ := readStat(p.pid)
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -9,6 +9,12 @@ func setUmask(c *call) (reply, error) {
 	return continued, nil
 }
 
+func changeDirectory(c *call) (reply, error) {
+	c.thread.moving = &c.thread.view.Load().workdir
+	c.thread.moving.Leave()
+	return continued, nil
+}
+
 func chroot(c *call) (reply, error) {
 	c.thread.view.Load().rooted.Store(true)
 	return continued, nil
@@ -21,7 +27,12 @@ func setCredentials(c *call) (reply, error) {
 
 func unshare(c *call) (reply, error) {
 	if c.args[0]&(unix.CLONE_FS|unix.CLONE_NEWNS|unix.CLONE_NEWUSER) != 0 {
-		c.thread.view.Store(c.thread.view.Load().copy())
+		shared := c.thread.view.Load()
+		own := shared.copy()
+		// If the call fails the two are still one, so neither directory can be followed.
+		shared.workdir.Leave()
+		own.workdir.Leave()
+		c.thread.view.Store(own)
 	}
 	c.tree.enter(c.thread, c.args[0])
 	return continued, nil

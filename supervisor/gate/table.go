@@ -117,6 +117,8 @@ var entries = sync.OnceValue(func() []entry {
 		row(noted, "recvfrom", unix.SYS_RECVFROM, recvfrom).when(seccomp.IsNot(4, 0)),
 		row(noted, "recvmsg", unix.SYS_RECVMSG, recvmsg),
 		row(noted, "umask", unix.SYS_UMASK, setUmask),
+		row(noted, "chdir", unix.SYS_CHDIR, changeDirectory),
+		row(noted, "fchdir", unix.SYS_FCHDIR, changeDirectory),
 		row(noted, "chroot", unix.SYS_CHROOT, chroot),
 		row(noted, "unshare", unix.SYS_UNSHARE, unshare),
 		row(noted, "capset", unix.SYS_CAPSET, setCredentials),

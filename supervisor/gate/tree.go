@@ -26,6 +26,8 @@ type tree struct {
 	recognised atomic.Bool
 	// nestedPIDs: some process may number others differently from guard.
 	nestedPIDs atomic.Bool
+	// loosened: some thread may share its view with one that is not traced.
+	loosened atomic.Bool
 }
 
 // image is one exec: a link of the call chain.
@@ -65,6 +67,8 @@ type process struct {
 type view struct {
 	umask  atomic.Int32
 	rooted atomic.Bool
+	// workdir is not copied: another thread may have changed it since the clone.
+	workdir resolve.Workdir
 }
 
 func (v *view) copy() *view {
@@ -93,6 +97,8 @@ type thread struct {
 	mu    sync.Mutex // held while one of its calls is handled
 	last  *memo
 	reads reads
+	// moving is set if its last call was to change the working directory.
+	moving *resolve.Workdir
 }
 
 func (t *tree) plant(pid, umask int) {

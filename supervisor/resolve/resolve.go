@@ -56,6 +56,8 @@ type Caller struct {
 	TID, PID int
 	// Rooted: its root directory or mount namespace may not be guard's.
 	Rooted bool
+	// Workdir is nil if its changes of directory are not followed.
+	Workdir *Workdir
 }
 
 // Path is a path as a system call names it.
@@ -88,6 +90,13 @@ func (c *Caller) find(p Path, follow bool) (File, error) {
 	if !c.Rooted {
 		if rest, own := strings.CutPrefix(p.Name, "/proc/self/"); own && p.Resolve == 0 && len(rest) < unix.PathMax/2 {
 			p.Name = "/proc/" + strconv.Itoa(c.PID) + "/" + rest // spares most such paths the walk
+		}
+		if absolute, at := c.anchor(p); at != nil {
+			file, settled, err := c.byKernel(absolute, follow)
+			if settled && (err == nil || err == unix.ENOENT) && c.confirm(at) {
+				return file, err
+			}
+			file.Close()
 		}
 		if file, settled, err := c.byKernel(p, follow); settled {
 			return file, err
@@ -136,19 +145,32 @@ func (c *Caller) byKernel(p Path, follow bool) (file File, settled bool, err err
 	return File{}, err != unix.ELOOP && err != unix.EXDEV, err
 }
 
-// Plain reports whether p is its own real path unless there is a link in it.
-func (c *Caller) Plain(p Path) bool {
-	return !c.Rooted && p.Resolve == 0 && path.IsAbs(p.Name) && path.Clean(p.Name) == p.Name
+// Plain is a path that is its own real path unless there is a link in it.
+type Plain struct {
+	Name string
+	from *sighting
 }
 
-// OpenPlain opens a plain path for real, and fails if there is a link in it.
-func (c *Caller) OpenPlain(name string, flags int) (File, error) {
+// Plain returns the plain form of p, if it has one.
+func (c *Caller) Plain(p Path) (Plain, bool) {
+	p, at := c.anchor(p)
+	return Plain{p.Name, at}, !c.Rooted && p.Resolve == 0 && path.IsAbs(p.Name) && path.Clean(p.Name) == p.Name
+}
+
+// OpenPlain opens a plain path for real. ENOENT is the caller's own result, and
+// ELOOP says that there is a link in it.
+func (c *Caller) OpenPlain(p Plain, flags int) (File, error) {
 	how := unix.OpenHow{Flags: uint64(flags | unix.O_NOCTTY | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS}
-	fd, err := c.Do(raw.New(unix.SYS_OPENAT2, raw.Int(unix.AT_FDCWD), raw.String(name), raw.Pointer(&how), raw.Int(unix.SizeofOpenHow)))
-	if err != nil {
-		return File{}, err
+	var file File
+	fd, err := c.Do(raw.New(unix.SYS_OPENAT2, raw.Int(unix.AT_FDCWD), raw.String(p.Name), raw.Pointer(&how), raw.Int(unix.SizeofOpenHow)))
+	if err == nil {
+		file, err = c.describe(fd, p.Name)
 	}
-	return c.describe(fd, name)
+	if p.from != nil && !c.confirm(p.from) {
+		file.Close()
+		return File{}, unix.ESTALE
+	}
+	return file, err
 }
 
 // Descriptor returns the file of one of the caller's descriptors, or its
@@ -191,6 +213,16 @@ func (c *Caller) Program() (File, error) {
 // Peek describes what a link in the caller's /proc directory leads to.
 func (c *Caller) Peek(link string) (Stat, error) {
 	return stat(c.proc, strconv.Itoa(c.TID)+"/"+link, 0)
+}
+
+// OnlyPins reports whether the caller's descriptor of f is an O_PATH one.
+func (c *Caller) OnlyPins(f *File) bool {
+	// The link's mode shows any access at a fraction of the cost of fdinfo.
+	if link, err := StatAt(c.proc, strconv.Itoa(c.TID)+"/fd/"+strconv.Itoa(f.Link.FD)); err == nil && link.Mode&(unix.S_IRUSR|unix.S_IWUSR) != 0 {
+		return false
+	}
+	flags, _ := f.FlagsAt(f.Link)
+	return flags&unix.O_PATH != 0
 }
 
 // Reopen opens a pinned file for real, with the caller's rights.
