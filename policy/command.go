@@ -16,7 +16,9 @@ type command struct {
 	// name is a glob over a program's names. If it is empty, path is one over
 	// its paths.
 	name string
-	path pattern
+	path *programPath
+	// plain: it names one program, with no glob.
+	plain bool
 	// words are the subcommands, in order; options may stand anywhere.
 	words, options []string
 }
@@ -53,7 +55,7 @@ func parsePrograms(glob string) (all []command, err error) {
 	if strings.Contains(glob, "/") {
 		patterns, err := parsePatterns(glob)
 		for _, p := range patterns {
-			all = append(all, command{path: p})
+			all = append(all, command{path: newProgramPath(p)})
 		}
 		return all, err
 	}
@@ -68,7 +70,7 @@ func parsePrograms(glob string) (all []command, err error) {
 		if name == "" {
 			return nil, fmt.Errorf("%q can be an empty name; remove the stray comma", glob)
 		}
-		all = append(all, command{name: name})
+		all = append(all, command{name: name, plain: name == "[" || !strings.ContainsAny(name, metacharacters)})
 	}
 	return all, err
 }
@@ -76,14 +78,9 @@ func parsePrograms(glob string) (all []command, err error) {
 func (c command) String() string {
 	name := c.name
 	if name == "" {
-		name = c.path.String()
+		name = c.path.text
 	}
 	return strings.Join(slices.Concat([]string{name}, c.words, c.options), " ")
-}
-
-// plain reports whether the command names one program, with no glob.
-func (c command) plain() bool {
-	return c.name == "[" || c.name != "" && !strings.ContainsAny(c.name, metacharacters)
 }
 
 // matches reports whether a program is the command. With doubt set, arguments
@@ -96,33 +93,43 @@ func (p *Policy) matches(c command, id identity, doubt bool) bool {
 		if c.words == nil {
 			return true
 		}
-		fit := tier.Match(append([]string{name}, c.words...), append([]string{name}, id.args...))
+		fit := id.words(name).Spell(c.words)
 		return fit == tier.Yes || doubt && fit == tier.Maybe
 	}
 	if c.name == "" {
 		return slices.ContainsFunc(id.paths, func(file string) bool { return p.programAt(c.path, file) && spells(path.Base(file)) })
 	}
 	return slices.ContainsFunc(id.names, func(name string) bool {
-		return (name == c.name || doublestar.MatchUnvalidated(c.name, name)) && spells(name)
+		return (name == c.name || !c.plain && doublestar.MatchUnvalidated(c.name, name)) && spells(name)
 	})
+}
+
+// A programPath is a glob over a program's paths.
+type programPath struct {
+	text string
+	// dir leaves out the last component, so that a link there is not followed:
+	// /bin/ls may lead to busybox. rest is the glob beneath it.
+	dir  pattern
+	rest string
+	// file is the last component of a path that has no glob.
+	file string
+}
+
+func newProgramPath(p pattern) *programPath {
+	glob := &programPath{text: p.String(), dir: p, rest: path.Join(p.globs...)}
+	if p.globs == nil && p.literal != "" {
+		cut := strings.LastIndexByte(p.literal, '/')
+		glob.dir.literal, glob.file = p.literal[:cut], p.literal[cut+1:]
+		glob.rest = glob.file
+	}
+	return glob
 }
 
 // programAt reports whether a program's file matches a path glob.
-func (p *Policy) programAt(glob pattern, file string) bool {
-	return slices.ContainsFunc(p.programDirs[glob.String()], func(dir string) bool {
-		rest := strings.TrimPrefix(strings.TrimPrefix(file, dir), "/")
-		return Within(file, dir) && doublestar.MatchUnvalidated(path.Join(glob.forProgram().globs...), rest)
+func (p *Policy) programAt(glob *programPath, file string) bool {
+	return slices.ContainsFunc(p.programDirs[glob], func(dir string) bool {
+		return Within(file, dir) && doublestar.MatchUnvalidated(glob.rest, strings.TrimPrefix(strings.TrimPrefix(file, dir), "/"))
 	})
-}
-
-// forProgram leaves a pattern's last component out of its literal part, so
-// that a link there is not followed: /bin/ls may lead to busybox.
-func (p pattern) forProgram() pattern {
-	if p.globs == nil && p.literal != "" {
-		cut := strings.LastIndexByte(p.literal, '/')
-		p.literal, p.globs = p.literal[:cut], []string{p.literal[cut+1:]}
-	}
-	return p
 }
 
 // hasOption reports whether args hold an option. With doubt set, short options

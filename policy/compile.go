@@ -30,7 +30,7 @@ type Policy struct {
 	// ops that depend on the program, and ancestors all by `under`.
 	execs, actors, ancestors commandIndex
 	// programDirs gives the directories that a command's path glob starts at.
-	programDirs map[string][]string
+	programDirs map[*programPath][]string
 	// watched holds the names under which a copy of a program must be known.
 	watched map[string]bool
 	tables  [stacks]*tier.Table
@@ -52,7 +52,7 @@ type entry struct {
 // Compile makes a policy of files and a profile. If profile is empty, the
 // files choose. Preconditions: no source is in LayerSelf or a profile's layer.
 func Compile(sources []Source, profile string, env Env) (*Policy, error) {
-	p := &Policy{env: env, programDirs: map[string][]string{}, watched: map[string]bool{}}
+	p := &Policy{env: env, programDirs: map[*programPath][]string{}, watched: map[string]bool{}}
 	if err := p.gather(sources, profile); err != nil {
 		return nil, err
 	}
@@ -172,15 +172,16 @@ func (p *Policy) indexPrograms(rank int) {
 		p.ancestors.add(rank, r.under)
 	}
 	for _, c := range slices.Concat(r.commands, r.under) {
-		if c.name == "" {
-			p.programDirs[c.path.String()] = p.programDirsOf(c.path.forProgram())
-		}
-		if r.doubts() && c.plain() {
+		if r.doubts() && c.plain {
 			p.watched[c.name] = true
 		}
-		if glob := c.path.forProgram().globs; r.doubts() && len(glob) == 1 && c.path.globs == nil {
-			for _, dir := range p.programDirs[c.path.String()] {
-				p.watched[dir+"/"+glob[0]] = true
+		if c.path == nil {
+			continue
+		}
+		p.programDirs[c.path] = p.programDirsOf(c.path.dir)
+		if r.doubts() && c.path.file != "" {
+			for _, dir := range p.programDirs[c.path] {
+				p.watched[dir+"/"+c.path.file] = true
 			}
 		}
 	}

@@ -75,7 +75,7 @@ func (s set[T]) covers(other set[T]) bool { return s == 0 || other != 0 && other
 
 func (c command) covers(other command) bool {
 	same := c.name != "" && other.name != "" && nameCovers(c.name, other.name) ||
-		c.name == "" && other.name == "" && c.path.String() == other.path.String()
+		c.name == "" && other.name == "" && c.path.text == other.path.text
 	return same && len(c.words) <= len(other.words) && slices.Equal(c.words, other.words[:len(c.words)]) &&
 		allCovered(other.options, c.options, equal)
 }

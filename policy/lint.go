@@ -183,7 +183,7 @@ func (p *Policy) mayRefuse(refusal, allow *shaped, op Op) bool {
 	}
 	if refusal.commands != nil && allow.commands != nil && !slices.ContainsFunc(refusal.commands, func(a command) bool {
 		return slices.ContainsFunc(allow.commands, func(b command) bool {
-			return !a.plain() || !b.plain() || a.covers(b) || b.covers(a) || a.name == b.name && a.options != nil
+			return !a.plain || !b.plain || a.covers(b) || b.covers(a) || a.name == b.name && a.options != nil
 		})
 	}) {
 		return false

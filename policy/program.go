@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"guard/policy/tier"
 )
 
 // Program is one exec in a call chain. It must not change once a policy has
@@ -131,6 +133,22 @@ func (p *Program) onlyRunsInner() bool {
 type identity struct {
 	names, paths []string
 	args         []string
+	// read keeps the arguments as read under the last name, for the next of many rules.
+	read *atomic.Pointer[reading]
+}
+
+type reading struct {
+	name  string
+	words tier.Words
+}
+
+func (id identity) words(name string) tier.Words {
+	last := id.read.Load()
+	if last == nil || last.name != name {
+		last = &reading{name, tier.Read(name, id.args)}
+		id.read.Store(last)
+	}
+	return last.words
 }
 
 // suspected returns all that the program may be, for rules that refuse.
@@ -188,7 +206,7 @@ func (p *Program) identity(names, paths []string) identity {
 			names, args = append(names, "git"), append([]string{sub}, args...)
 		}
 	}
-	return identity{names, paths, args}
+	return identity{names, paths, args, new(atomic.Pointer[reading])}
 }
 
 // loadsCode lists the variables that make a program run code that is not its

@@ -111,7 +111,7 @@ type commandIndex struct {
 }
 
 func (x *commandIndex) add(rank int, commands []command) {
-	if commands == nil || slices.ContainsFunc(commands, func(c command) bool { return !c.plain() }) {
+	if commands == nil || slices.ContainsFunc(commands, func(c command) bool { return !c.plain }) {
 		x.rest = append(x.rest, rank)
 		return
 	}

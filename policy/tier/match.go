@@ -19,37 +19,19 @@ const (
 	Yes
 )
 
-// Match compares argv with a pattern: a program's name and then subcommands,
-// such as {"git", "push"}. It skips flags and their values, and knows aliases
-// (`npm i` is `npm install`). Only the last element of argv[0]'s path counts.
-// A flag in the pattern must appear in argv as written.
-func Match(pattern, argv []string) Fit {
-	if len(pattern) == 0 || len(argv) == 0 || base(argv[0]) != pattern[0] {
-		return No
-	}
-	if len(pattern) == 1 {
-		return Yes
-	}
-	var subs []string
-	for _, word := range pattern[1:] {
-		if !isFlag(word) {
-			subs = append(subs, word)
-		} else if !slices.Contains(argv[1:], word) {
-			return No
-		}
-	}
-	return fit(subs, tokensOf(argv))
-}
+// Words are a program's arguments as that program reads them.
+type Words []token
 
-func tokensOf(argv []string) []token {
-	return scan(programEntry(base(argv[0])), shell.Literals(argv[1:]))
-}
+// Read reads the arguments of the program with this name.
+func Read(name string, args []string) Words { return scan(programEntry(name), shell.Literals(args)) }
 
-func fit(subs []string, tokens []token) Fit {
+// Spell compares the words with subcommands, such as {"stash", "drop"}. It skips
+// flags and their values, and knows aliases (`npm i` is `npm install`).
+func (w Words) Spell(subs []string) Fit {
 	// reached[n] is the best fit of the first n subcommands to the words so far.
 	reached := make([]Fit, len(subs)+1)
 	reached[0] = Yes
-	for t := range positionals(tokens) {
+	for t := range positionals(w) {
 		for n := len(subs) - 1; n >= 0; n-- {
 			f := reached[n]
 			if t.unsure {
@@ -98,7 +80,7 @@ func Paths(argv []string) (paths []string) {
 	}
 	var seen tally
 	plain := true
-	for _, t := range tokensOf(argv) {
+	for _, t := range Read(base(argv[0]), argv[1:]) {
 		isPath := t.kind == operand && plain
 		switch {
 		case t.kind == subcommand:

@@ -155,9 +155,6 @@ func FuzzLine(f *testing.F) {
 		shell.ClaudeLine(line)
 		for _, c := range r.Commands {
 			Paths(c.Argv)
-			if Match([]string{base(c.Argv[0])}, c.Argv) != Yes {
-				t.Fatalf("%q does not match its own name", c.Argv)
-			}
 		}
 	})
 }

@@ -43,7 +43,11 @@ func (c *Caller) anchor(p Path) (Path, *sighting) {
 	if at == nil || at.path == "" || len(at.path)+1+len(p.Name) >= unix.PathMax {
 		return p, nil
 	}
-	p.Name = at.path + "/" + strings.TrimPrefix(p.Name, "./")
+	// A dot that no name follows stays, for the kernel's check that the directory may be searched.
+	if rest, dotted := strings.CutPrefix(p.Name, "./"); dotted && rest != "" && rest[0] != '/' {
+		p.Name = rest
+	}
+	p.Name = at.path + "/" + p.Name
 	return p, at
 }
 
