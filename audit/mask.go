@@ -13,7 +13,8 @@ const masked = "***"
 // Secrets are found in two passes, each linear. One knows their look in any
 // text (masktext.go). The other knows their place in a command, such as after
 // --password, and follows the shell's quoting to find it (maskwords.go), with
-// the flags of particular programs (masktools.go).
+// the flags of particular programs (masktools.go). Both know the names of secrets
+// (masknames.go).
 
 // span is the bytes [start, end) of some text.
 type span struct{ start, end int }
@@ -108,7 +109,7 @@ func disjoint(spans []span) []span {
 func secretAt(text string, start, end int) []span {
 	value := text[start:end]
 	switch value {
-	case "", "true", "false", "null", "$":
+	case "", "true", "false", "null", "$", "0", "1":
 		return nil
 	}
 	if strings.HasPrefix(value, "$(") || strings.HasPrefix(value, "${") || value[0] == '`' ||
@@ -116,61 +117,6 @@ func secretAt(text string, start, end int) []span {
 		return nil
 	}
 	return []span{{start, end}}
-}
-
-// isSecretName reports whether a variable, flag, header or key of this name
-// holds a secret. The end decides: TOKEN_FILE and --password-stdin do not.
-func isSecretName(name string) bool {
-	name = withoutVariant(name)
-	for _, end := range [...]string{
-		"password", "passwd", "passphrase", "secret", "token", "authorization", "cookie",
-		"apikey", "apikeys", "accesskey", "accountkey", "secretkey", "privatekey", "secretkeybase", "authkey", "appkey", "applicationkey",
-		"encryptionkey", "masterkey", "licensekey", "subscriptionkey", "functionskey", "secretstring", "vaultsecretid",
-		"sshpass", "dbpass", "storepass", "keypass", "requirepass", "masterauth", "mysqlpwd", "oauthsignature", "accesssignature",
-	} {
-		if _, ok := cutName(name, end); ok {
-			return true
-		}
-	}
-	// These are also the ends of ordinary words: bypass, oauth.
-	for _, end := range [...]string{"pass", "auth", "pwd", "pw", "psk", "otp", "jwt"} {
-		if rest, ok := cutName(name, end); ok && (rest == "" || !isAlphanumeric(rest[len(rest)-1])) {
-			return name != "PASS" && name != "PWD" // a test script's counter, and the directory
-		}
-	}
-	if strings.HasSuffix(name, "_PAT") || strings.HasSuffix(name, "_CREDENTIALS") {
-		return name != "GOOGLE_APPLICATION_CREDENTIALS" // a file's name
-	}
-	rest, ok := strings.CutSuffix(name, "_KEY")
-	return ok && !slices.Contains([]string{"PUBLIC", "SORT", "CACHE", "PRIMARY", "PARTITION"}, rest[strings.LastIndexByte(rest, '_')+1:])
-}
-
-// withoutVariant makes API_TOKEN of API_TOKEN_PROD and API_TOKEN_2.
-func withoutVariant(name string) string {
-	for name != "" && name[len(name)-1] <= '9' {
-		name = name[:len(name)-1]
-	}
-	if last := strings.LastIndexByte(name, '_'); last >= 0 {
-		switch name[last+1:] {
-		case "", "PROD", "PRODUCTION", "STAGING", "DEV", "TEST", "LIVE", "OLD", "NEW", "B", "BASE": // and B64, BASE64
-			return name[:last]
-		}
-	}
-	return name
-}
-
-// cutName removes a lower-case end from a name, whatever its case and dashes.
-func cutName(name, end string) (rest string, ok bool) {
-	for name != "" && end != "" {
-		switch c := name[len(name)-1]; {
-		case c|0x20 == end[len(end)-1]:
-			end = end[:len(end)-1]
-		case c != '-' && c != '_':
-			return "", false
-		}
-		name = name[:len(name)-1]
-	}
-	return name, end == ""
 }
 
 func isNameByte(c byte) bool { return isAlphanumeric(c) || c == '_' || c == '-' }

@@ -40,8 +40,10 @@ func secretsInText(text string) (secrets []span) {
 			found, i = bearer(text, name.end+1)
 		case isKeyShaped(text[i:name.end]) || isDottedKey(text, name):
 			found, i = keyShaped(text, name)
-		case strings.HasPrefix(rest, " '") && isSQLPassword(text[:name.end]):
-			found, i = quotedValue(text, name.end+1, name.end+1)
+		case strings.HasPrefix(rest, " ") && isSQLPassword(text[:name.end]):
+			found, i = sqlPassword(text, name)
+		case strings.HasPrefix(rest, "("):
+			found, i = argument(text, name)
 		default:
 			found, i = namedValue(text, name)
 		}
@@ -86,6 +88,7 @@ func secretsInURL(text string, i int) (found []span, next int) {
 	for _, service := range [...]string{
 		"hooks.slack.com/services/", "hooks.slack.com/triggers/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/",
 		"api.telegram.org/bot", "hooks.zapier.com/hooks/", ".webhook.office.com/",
+		".infura.io/v3/", ".g.alchemy.com/v2/", "a.rtmp.youtube.com/live2/",
 	} {
 		start := i
 		if service[0] == '.' {
@@ -151,11 +154,16 @@ func isKeyShaped(name string) bool {
 	if strings.HasPrefix(name, "AKIA") || strings.HasPrefix(name, "ASIA") {
 		return len(name) == shortest && isUpperName(name)
 	}
+	if rest, ok := strings.CutPrefix(name, "dapi"); ok {
+		return keyAt(rest, 0) != nil
+	}
 	for _, prefix := range []string{
 		"sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_",
 		"glpat-", "xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-", "AIza", "npm_", "pypi-", "hf_", "dop_v1_",
 		"dckr_pat_", "AGE-SECRET-KEY-", "eyJ", "GOCSPX-", "shpat_", "shpss_", "glrt-", "gldt-", "glptt-", "glsa_", "gsk_", "xai-",
 		"tskey-", "lin_api_", "ntn_", "sbp_", "sntrys_", "sntryu_", "rubygems_", "pul-", "ATATT", "PMAK-", "r8_", "pplx-", "nvapi-", "xoxe-",
+		"figd_", "sb_secret_", "pscale_", "tvly-", "pcsk_", "lsv2_", "glc_", "glcbt-", "shpca_", "sq0atp-", "sq0csp-", "bkua_", "fo1_",
+		"NRAK-", "xkeysib-", "rk_test_", "ops_eyJ", "LS0tLS1CRUdJTi", // the last is a PEM block in base64
 	} {
 		if rest, ok := strings.CutPrefix(name, prefix); ok {
 			return looksRandom(rest)
@@ -199,7 +207,11 @@ func namedValue(text string, at span) (found []span, next int) {
 	name := text[at.start:at.end]
 	afterQuote := skip(text, at.end, `\]`+quotes)
 	sign := skip(text, afterQuote, blanks)
-	if sign == len(text) || strings.IndexByte("=:>%", text[sign]) < 0 {
+	if sign == len(text) {
+		return nil, at.end
+	} else if text[sign] == ',' || text[sign] == '\n' {
+		return pairedValue(text, at, sign)
+	} else if strings.IndexByte("=:>%", text[sign]) < 0 {
 		return nil, at.end
 	}
 	var before byte
@@ -207,7 +219,7 @@ func namedValue(text string, at span) (found []span, next int) {
 		before = text[at.start-1]
 	}
 	if !isSecretName(name) && !isSecretParameter(before, name, text[sign:]) {
-		return nil, at.end
+		return hintedValue(text, at, sign)
 	}
 	switch rest := text[sign:]; {
 	case rest[0] == '>' && before == '<' && sign == at.end: // XML
@@ -252,7 +264,64 @@ func namedValue(text string, at span) (found []span, next int) {
 			return secretAt(text, start, end), end
 		}
 	}
+	return hintedValue(text, at, sign)
+}
+
+// hintedValue finds a generated value after the sign of a name that is not enough by itself.
+func hintedValue(text string, at span, sign int) (found []span, next int) {
+	if found = keyAt(text, skip(text, sign+1, blanks+quotes+`\`)); found != nil && hintsAtSecret(text[at.start:at.end]) {
+		return found, found[0].end
+	}
 	return nil, at.end
+}
+
+// pairedValue finds the value of a secret whose name is itself a value, from the
+// comma or newline after that: {"name": "DB_PASSWORD", "value": "x"}, define("DB_PASSWORD", "x").
+func pairedValue(text string, at span, i int) (found []span, next int) {
+	name, start := text[at.start:at.end], skip(text, i+1, " \t\n\\")
+	key := span{start: skip(text, start, quotes)}
+	key.end = skipName(text, key.start)
+	_, isValue := cutName(text[key.start:key.end], "value")
+	sign := skip(text, key.end, `\`+quotes)
+	switch {
+	case isValue && sign < len(text) && (text[sign] == ':' || text[sign] == '=') && isSecretName(name):
+		start = skip(text, sign+1, blanks)
+		if found, next = stringAt(text, start); next == start {
+			next = until(text, start, valueEnds+",")
+			found = secretAt(text, start, next)
+		}
+		return found, next
+	case text[i] == ',' && strings.HasSuffix(strings.TrimRight(text[:at.start], `\`+quotes), "(") && isUpperName(name) && isSecretName(name):
+		return stringAt(text, skip(text, i+1, blanks))
+	}
+	return nil, at.end
+}
+
+// argument finds the secret in a call: set_password("x"), login("name", "x").
+func argument(text string, at span) (found []span, next int) {
+	name := text[at.start:at.end]
+	if _, ok := cutName(name, "password"); ok && !strings.HasPrefix(name, "get") {
+		return stringAt(text, at.end+1)
+	}
+	if name == "login" || name == "auth" || strings.HasSuffix(name, "BasicAuth") {
+		near := text[:min(len(text), at.end+longestLogin)]
+		if comma := until(near, at.end, ",)"); comma < len(near) && near[comma] == ',' {
+			found, _ = stringAt(text, skip(near, comma+1, blanks))
+		}
+	}
+	return found, at.end
+}
+
+// stringAt is quotedValue, if a whole string begins at i. The quote that closes a
+// search pattern begins none: grep "set_password(" file.
+func stringAt(text string, i int) (found []span, next int) {
+	near := text[:min(len(text), i+longestLogin)]
+	if opening := skip(near, i, `\`); opening+1 < len(near) && strings.IndexByte(quotes, near[opening]) >= 0 && strings.IndexByte(" ;|", near[opening+1]) < 0 {
+		if found, next = quotedValue(near, i, opening); next < len(near) && near[next] != '\n' {
+			return found, next
+		}
+	}
+	return nil, i
 }
 
 // beginsLine reports whether only indentation lies between i and the start of a
@@ -309,14 +378,34 @@ func quotedValue(text string, start, opening int) (found []span, next int) {
 // isSQLPassword reports whether text ends as SQL does before a password.
 func isSQLPassword(text string) bool {
 	const reach = 120
+	ends := func(word string) bool { return strings.EqualFold(text[max(0, len(text)-len(word)):], word) }
+	if !ends(" by") && !ends(" password") {
+		return false
+	}
 	near := strings.ToLower(text[max(0, len(text)-reach):])
-	if strings.HasSuffix(near, " by") {
+	near, ok := strings.CutSuffix(near, " password")
+	if !ok {
 		return strings.Contains(near, "identified ")
 	}
-	near, ok := strings.CutSuffix(near, " password")
-	return ok && slices.ContainsFunc([]string{"create user ", "alter user ", "create role ", "alter role ", " with", " login", " encrypted"}, func(phrase string) bool {
+	return slices.ContainsFunc([]string{"create user ", "alter user ", "create role ", "alter role ", " with", " login", " encrypted"}, func(phrase string) bool {
 		return strings.HasSuffix(near, phrase) || phrase[0] != ' ' && strings.Contains(near, phrase)
 	})
+}
+
+// sqlPassword finds what follows the keyword. Only Oracle's has no quotes, and
+// prose has the same words in lower case.
+func sqlPassword(text string, keyword span) (found []span, next int) {
+	start := keyword.end + 1
+	switch rest := text[start:]; {
+	case strings.HasPrefix(rest, "'"):
+		return quotedValue(text, start, start)
+	case strings.HasSuffix(text[:keyword.end], "IDENTIFIED BY") && strings.HasPrefix(strings.TrimLeft(rest, `\`), `"`):
+		return stringAt(text, start)
+	case strings.HasSuffix(text[:keyword.end], "IDENTIFIED BY") && !strings.HasPrefix(rest, "PASSWORD ") && !strings.HasPrefix(rest, "RANDOM "):
+		end := until(text, start, valueEnds)
+		return secretAt(text, start, end), end
+	}
+	return namedValue(text, keyword)
 }
 
 // headerValue finds a header's credentials, and leaves their scheme to be read.

@@ -15,27 +15,32 @@ type tool struct {
 	detached bool // never as -kVALUE, which is another flag
 	once     bool // what follows is another program's
 	reads    bool // its standard input is a secret
+	assigns  bool // in each operand NAME=VALUE, the value is a secret
 }
 
 func toolNamed(name string) (tool, bool) {
 	switch name {
 	case "curl":
 		return tool{secrets: "-b --oauth2-bearer", logins: "-u -U -E --user --proxy-user --cert --proxy-cert", divider: ":", embeds: true}, true
-	case "http", "https", "xh":
+	case "http", "https", "xh", "hey":
 		return tool{logins: "-a", divider: ":", embeds: true}, true
 	case "ab":
 		return tool{logins: "-A -P", divider: ":"}, true
-	case "smbclient", "rpcclient":
+	case "etcdctl":
+		return tool{logins: "--user", divider: ":"}, true
+	case "smbclient", "rpcclient", "smbget", "samba-tool":
 		return tool{logins: "-U --user", divider: "%"}, true
 	case "lftp":
 		return tool{logins: "-u", divider: ","}, true
 	case "sqlplus", "expdp", "impdp":
 		return tool{divider: "/", embeds: true}, true
-	case "mysql", "mysqldump", "mysqladmin", "mysqlimport", "mariadb", "mariadb-dump", "7z", "7za", "7zz", "rar", "unrar":
+	case "mysql", "mysqldump", "mysqladmin", "mysqlimport", "mysqlsh", "mysqlcheck", "mysqlshow", "mysqlbinlog", "mysqlpump",
+		"mariadb", "mariadb-dump", "mariadb-admin", "mariadb-check", "7z", "7za", "7zz", "rar", "unrar":
 		return tool{secrets: "-p", attached: true}, true
 	case "sshpass":
 		return tool{secrets: "-p", once: true}, true
-	case "mongo", "mongosh", "mongodump", "mongorestore", "mongoexport", "mongoimport", "twine", "cqlsh", "cypher-shell", "useradd", "usermod":
+	case "mongo", "mongosh", "mongodump", "mongorestore", "mongoexport", "mongoimport", "twine", "cqlsh", "cypher-shell", "couchbase-cli", "useradd", "usermod",
+		"unlock-keychain", "create-keychain":
 		return tool{secrets: "-p"}, true
 	case "redis-cli", "valkey-cli":
 		return tool{secrets: "-a"}, true
@@ -51,43 +56,77 @@ func toolNamed(name string) (tool, bool) {
 		return tool{secrets: "-k -K -hmac -passin -passout", detached: true}, true
 	case "nuget":
 		return tool{secrets: "-k"}, true
-	case "chpasswd":
+	case "influx":
+		return tool{secrets: "-p -t"}, true
+	case "doctl", "codecov":
+		return tool{secrets: "-t"}, true
+	case "snmpwalk", "snmpget", "snmpset", "snmpbulkwalk":
+		return tool{secrets: "-c -A -X"}, true
+	case "pdftotext", "pdfinfo", "pdftoppm":
+		return tool{secrets: "-upw -opw", detached: true}, true
+	case "wpa_passphrase":
+		return tool{operand: 2, reads: true}, true
+	case "chpasswd", "kinit", "smbpasswd", "cryptsetup":
 		return tool{reads: true}, true
 	case "docker", "podman", "buildah", "skopeo", "helm", "oc", "az", "aws", "gh", "kubectl", "vault", "cargo", "ngrok",
-		"nmcli", "rabbitmqctl", "htpasswd", "sudo", "machine": // the last is a line of .netrc
+		"nmcli", "rabbitmqctl", "htpasswd", "mosquitto_passwd", "sudo", "cf", "mc", "rclone", "ansible-vault", "neo4j-admin", "pdftk", "passwd",
+		"machine": // a line of .netrc
 		return tool{}, true
 	}
 	return tool{}, false
 }
 
 // toolAfter is toolNamed for a word that changes what a program's later ones mean.
-func toolAfter(program, word string) (tool, bool) {
+func toolAfter(program, last, word string) (tool, bool) {
 	switch program {
 	case "docker", "podman", "buildah", "skopeo", "helm", "oc", "az", "aws", "gh", "kubectl":
 		switch word {
-		case "login":
-			return tool{secrets: "-p"}, true
+		case "login", "server":
+			return tool{secrets: "-p"}, word == "login" || program == "az"
 		case "secret", "put-parameter":
 			return tool{secrets: "--value --body -b", logins: "--from-literal", divider: "=", reads: true}, true
 		}
 	case "vault", "cargo":
-		return tool{operand: 1, reads: true}, word == "login" || word == "unseal"
+		return tool{operand: 1, reads: true}, !strings.HasPrefix(last, "-") && last != "test" && (word == "login" || word == "unseal")
 	case "ngrok":
 		return tool{operand: 1}, word == "authtoken" || word == "add-authtoken"
-	case "mysqladmin", "nmcli", "machine":
+	case "mysqladmin", "mariadb-admin", "nmcli", "machine":
 		return tool{operand: 1}, word == "password"
+	case "rclone", "ansible-vault", "neo4j-admin", "pdftk":
+		return tool{operand: 1}, word == "obscure" || word == "encrypt_string" || word == "set-initial-password" || word == "pass" || strings.HasSuffix(word, "_pw")
+	case "cf":
+		return tool{operand: 2}, word == "auth"
+	case "mc":
+		return tool{operand: 4}, word == "set" // an alias, a URL, a name
+	case "passwd":
+		return tool{reads: true}, word == "--stdin"
 	case "redis-cli", "valkey-cli":
-		return tool{operand: 1}, strings.EqualFold(word, "auth")
+		return tool{operand: 1}, strings.EqualFold(word, "auth") || word == "requirepass" || word == "masterauth"
 	case "openssl":
 		return tool{operand: 1, reads: true}, word == "passwd"
 	case "rabbitmqctl":
 		return tool{operand: 2}, word == "add_user" || word == "change_password"
-	case "htpasswd":
+	case "htpasswd", "mosquitto_passwd":
 		if strings.HasPrefix(word, "-") && strings.Contains(word, "b") {
 			return tool{operand: 3 - strings.Count(word, "n")}, true // -n names no file
 		}
 	case "sudo":
 		return tool{reads: true}, isCluster(word, "S")
+	}
+	return tool{}, false
+}
+
+// toolOfPhrase is toolNamed for two words that mean the same in most programs.
+func toolOfPhrase(first, second string) (tool, bool) {
+	switch second {
+	case "login":
+		return tool{secrets: "-p"}, first != "" && first[0] != '-' && !strings.HasSuffix(first, "/")
+	case "set", "put", "create", "add":
+		isStore := first == "secret" || first == "secrets" || first == "kv" && second == "put" || first == "env" && second == "add"
+		return tool{secrets: "--value --body", assigns: second == "set" || second == "put", reads: true}, isStore
+	}
+	if strings.HasPrefix(second, "http-basic.") {
+		return tool{operand: 2}, true
 	}
 	return tool{}, false
 }

@@ -26,27 +26,35 @@ type command struct {
 	tool    tool
 	reads   bool // its standard input is a secret
 	next    role
-	remote  bool // ssh has been named: operands are shell lines
-	setting bool // "set" or "config" has been seen, as in npm config set NAME VALUE
+	last    string // the word before
+	remote  bool   // ssh has been named: operands are shell lines
+	setting bool   // "set" or "config" has been seen, as in npm config set NAME VALUE
 }
 
 // secretsInWord finds the secrets in the command's next word, unquoted.
 func (c *command) secretsInWord(word string, depth int) []span {
-	role := c.next
-	c.next = operand
+	role, last := c.next, c.last
+	c.next, c.last = operand, word
 	isFlag := strings.HasPrefix(word, "-")
+	if role == operand && !isFlag && (last == "login" || last == "auth" || strings.HasPrefix(last, "-")) {
+		if key := keyAt(word, 0); key != nil && key[0].end == len(word) && hintsAtSecret(last) {
+			return key
+		}
+	}
 	switch {
+	case role == secretValue && c.setting && strings.HasPrefix(last, "-") && isSettingOfSecret(word):
+		c.next = secretValue // the flag was a switch: config set --secret dbPassword VALUE
 	case role == secretValue && strings.HasPrefix(word, "id="): // docker build --secret names a file
 	case role == secretValue && !strings.HasPrefix(word, "--") && (!isFlag || len(word) > len("-x")):
 		return secretAt(word, 0, len(word))
 	case role == loginValue && !isFlag:
 		return c.tool.password(word, 0)
 	case isFlag:
-		if found := c.flag(word); found != nil {
+		if found := c.flag(last, word); found != nil {
 			return found
 		}
 	default:
-		if found := c.operand(word); found != nil {
+		if found := c.operand(last, word); found != nil {
 			return found
 		}
 	}
@@ -77,31 +85,42 @@ func (c *command) become(t tool, ok bool) bool {
 }
 
 // operand returns the secret in a word that is no flag, or notes what follows it.
-func (c *command) operand(word string) []span {
+func (c *command) operand(last, word string) []span {
 	if c.tool.operand > 0 && (!strings.Contains(word, "=") || strings.HasSuffix(word, "=")) {
 		if c.tool.operand--; c.tool.operand == 0 {
 			return secretAt(word, 0, len(word))
 		}
 		return nil
 	}
+	if name := skipName(word, 0); c.tool.assigns && name > 0 && strings.HasPrefix(word[name:], "=") && !strings.HasPrefix(word[name:], "=@") {
+		return secretAt(word, name+1, len(word))
+	}
 	switch name := word[strings.LastIndexByte(word, '/')+1:]; {
-	case c.become(toolAfter(c.program, word)):
+	case c.become(toolAfter(c.program, last, word)):
 	case !strings.Contains(word, "://") && c.become(toolNamed(name)):
 		c.program = name
 	case name == "ssh":
 		c.remote = true
 	case word == "eval" || name == "watch":
 		c.next = script
-	case word == "set" || word == "config":
+	case c.tool == tool{} && c.become(toolOfPhrase(last, word)):
+	case word == "set" || word == "config" || word == "setenv" || word == "modify" || strings.HasSuffix(word, ":set"):
 		c.setting = true
-	case c.setting && !strings.ContainsAny(word, "= ") && strings.ContainsAny(word, "_.") && (isSecretName(word) || strings.HasPrefix(word, "pypi-token.")):
+	case c.setting && isSettingOfSecret(word), last == "--arg" && isSecretName(word):
 		c.next = secretValue
 	}
 	return c.tool.embedded(word)
 }
 
+// isSettingOfSecret takes no plain word for the name of a setting, as it may be a subcommand.
+func isSettingOfSecret(word string) bool {
+	plain := !strings.ContainsAny(word, "_.") && word == strings.ToLower(word)
+	return !plain && !strings.ContainsAny(word, "= ") &&
+		(isSecretName(word) || strings.HasPrefix(word, "pypi-token.") || strings.HasPrefix(word, "github-oauth."))
+}
+
 // flag returns the secret that is attached to a flag, or notes what follows it.
-func (c *command) flag(word string) []span {
+func (c *command) flag(last, word string) []span {
 	t := c.tool
 	if value, ok := t.match(t.secrets, word); ok {
 		if t.once {
@@ -120,7 +139,7 @@ func (c *command) flag(word string) []span {
 		return nil
 	}
 	switch {
-	case c.become(toolAfter(c.program, word)):
+	case c.become(toolAfter(c.program, last, word)):
 	case word == "--password-stdin" || word == "--with-token" || word == "--passphrase-fd":
 		c.reads = true
 	case skipName(word, 0) == len(word) && isSecretName(word) && !isSwitch(word):
@@ -151,7 +170,7 @@ func secretsInLine(line string, depth int) (secrets []span) {
 	// input is what the command is fed, by a piped echo or a here-string, and
 	// printed is what it would feed the next.
 	var input, printed []span
-	var echoes, hereString bool
+	var echoes, hereString, redirected bool
 	pieces := make([]span, 0, 8)
 	for i := 0; i < len(line); {
 		switch line[i] {
@@ -163,6 +182,7 @@ func secretsInLine(line string, depth int) (secrets []span) {
 			i++
 		case '<', '>':
 			c.next, hereString = operand, strings.HasSuffix(line[:i+1], "<<<")
+			redirected = line[i] == '>'
 			i++
 		case ' ', '\t':
 			i++
@@ -182,6 +202,10 @@ func secretsInLine(line string, depth int) (secrets []span) {
 			switch {
 			case hereString:
 				input, hereString = appendInPieces(input, secretAt(word, 0, len(word)), pieces), false
+			case redirected:
+				if redirected = false; isSecretFile(word) {
+					secrets, printed = append(secrets, printed...), nil
+				}
 			case echoes && word[0] != '-' && !strings.HasPrefix(word, "%s"):
 				printed = appendInPieces(printed, secretAt(word, 0, len(word)), pieces)
 			}
