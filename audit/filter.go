@@ -21,7 +21,7 @@ type Filter struct {
 	Commands     []string // a program's name, or whole words of a command
 	ToolCalls    []string
 	Snapshots    []string
-	Mentions     []string // the id of a request, a grant or a snapshot
+	Mentions     []string // ids of requests, grants or snapshots, sorted, as there can be thousands
 	Refused      bool
 	Notable      bool      // what Tree needs: all but the plain allows of other ops than exec
 	Since, Until time.Time // both included
@@ -32,12 +32,17 @@ func (f *Filter) Match(e *Entry) bool {
 	return among(f.Events, e.Event) && among(f.Decisions, e.Decision) && among(f.Rules, e.Rule) &&
 		among(f.Users, e.Session.User) && among(f.PIDs, e.PID) &&
 		among(f.ToolCalls, e.ToolCallID) && among(f.Snapshots, e.SnapshotID) &&
-		(among(f.Mentions, e.RequestID) || among(f.Mentions, e.GrantID) || among(f.Mentions, e.SnapshotID)) &&
+		(len(f.Mentions) == 0 || f.mentions(e.RequestID) || f.mentions(e.GrantID) || f.mentions(e.SnapshotID)) &&
 		(!f.Refused || e.Refused()) && (!f.Notable || e.notable()) &&
 		!e.Time.Before(f.Since) && (f.Until.IsZero() || !e.Time.After(f.Until)) &&
 		(len(f.Paths) == 0 || slices.ContainsFunc(f.Paths, e.touches)) &&
 		(len(f.Hosts) == 0 || slices.ContainsFunc(f.Hosts, e.reaches)) &&
 		(len(f.Commands) == 0 || slices.ContainsFunc(f.Commands, e.isBy))
+}
+
+func (f *Filter) mentions(id string) bool {
+	_, found := slices.BinarySearch(f.Mentions, id)
+	return found
 }
 
 func among[T comparable](wanted []T, value T) bool {

@@ -65,7 +65,7 @@ func newSieve(f *Filter) *sieve {
 	addClues(s, f.Decisions, func(d Decision) clue { return wordClue(decisionTerm, string(d)) })
 	addClues(s, f.Events, func(e Event) clue { return wordClue(eventTerm, string(e)) })
 	// These have no terms: a search for them is narrowed by its other fields.
-	for _, ids := range [][]string{f.ToolCalls, f.Snapshots, f.Mentions} {
+	for _, ids := range [][]string{f.ToolCalls, f.Snapshots} {
 		addClues(s, ids, func(id string) clue { return clue{text: []byte(id)} })
 	}
 	if f.Refused {

@@ -134,5 +134,5 @@ func (s *Story) ids() (ids []string) {
 
 // Sequel returns the query for what became of requests, grants and snapshots.
 func Sequel(ids []string) Query {
-	return Query{Filter: Filter{Events: []Event{Approve, Refuse, Revoke, ExecAbort, Rollback, Prune}, Mentions: ids}}
+	return Query{Filter: Filter{Events: []Event{Approve, Refuse, Revoke, ExecAbort, Rollback, Prune}, Mentions: slices.Sorted(slices.Values(ids))}}
 }
