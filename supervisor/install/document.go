@@ -17,6 +17,8 @@ type document struct {
 	text string
 	// newline and indent are the file's own. A file on one line has neither.
 	newline, indent string
+	// listed holds the members of each value that has been looked into since the last edit.
+	listed map[span][]span
 }
 
 // address leads to a value, by keys and by indexes written as numbers.
@@ -78,12 +80,12 @@ func (d *document) find(at address) (s span, found bool) {
 		start := len(d.text) - len(strings.TrimLeft(d.text, space+mark))
 		return span{"", start, start, len(strings.TrimRight(d.text, space))}, true
 	}
-	for _, member := range d.members(at.parent()) {
-		if member.name == at[len(at)-1] { // as in JavaScript, the last one counts
-			s, found = member, true
+	for _, member := range slices.Backward(d.members(at.parent())) { // as in JavaScript, the last one counts
+		if member.name == at[len(at)-1] {
+			return member, true
 		}
 	}
-	return s, found
+	return s, false
 }
 
 // members returns what an object or an array holds.
@@ -92,22 +94,47 @@ func (d *document) members(at address) (members []span) {
 	if !found || d.text[s.value] != '{' && d.text[s.value] != '[' {
 		return nil
 	}
-	// The text is valid, so the decoder cannot fail.
-	tokens := json.NewDecoder(strings.NewReader(d.text[s.value:s.end]))
-	open, _ := tokens.Token()
-	for from := s.value + 1; tokens.More(); {
-		member := span{name: strconv.Itoa(len(members)), start: len(d.text) - len(strings.TrimLeft(d.text[from:], space+","))}
-		if open == json.Delim('{') {
-			key, _ := tokens.Token()
-			member.name, _ = key.(string)
-		}
-		var value json.RawMessage
-		_ = tokens.Decode(&value)
-		from = s.value + int(tokens.InputOffset())
-		member.value, member.end = from-len(value), from
-		members = append(members, member)
+	if members, known := d.listed[s]; known {
+		return members
+	} else if d.listed == nil {
+		d.listed = map[span][]span{}
 	}
+	skip := func(from int, these string) int { return len(d.text) - len(strings.TrimLeft(d.text[from:], these)) }
+	for from := skip(s.value+1, space); from < s.end-1; {
+		member := span{name: strconv.Itoa(len(members)), start: from, value: from, end: d.endOf(from)}
+		if d.text[s.value] == '{' {
+			_ = json.Unmarshal([]byte(d.text[from:member.end]), &member.name)
+			member.value = skip(member.end, space+":")
+			member.end = d.endOf(member.value)
+		}
+		members, from = append(members, member), skip(member.end, space+",")
+	}
+	d.listed[s] = members
 	return members
+}
+
+// endOf returns where a member's key or value ends. It relies on the text being valid, and
+// so is many times quicker than a decoder, which each edit would run over the whole file.
+func (d *document) endOf(i int) int {
+	if !strings.Contains(`"{[`, d.text[i:i+1]) {
+		return i + strings.IndexAny(d.text[i:], space+",]}")
+	}
+	for depth, quoted := 0, false; ; i++ {
+		switch c := d.text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		}
+		if depth == 0 && !quoted {
+			return i + 1
+		}
+	}
 }
 
 // raw returns the text of a value, or "" if there is none.
@@ -156,7 +183,9 @@ func (d *document) layOut(value string, offset int) string {
 	return strings.ReplaceAll(out.String(), "\n", d.newline)
 }
 
-func (d *document) splice(from, to int, text string) { d.text = d.text[:from] + text + d.text[to:] }
+func (d *document) splice(from, to int, text string) {
+	d.text, d.listed = d.text[:from]+text+d.text[to:], nil
+}
 
 // add appends compact JSON to an array or, under a key, to an object.
 func (d *document) add(at address, key, value string) {

@@ -30,16 +30,19 @@ func toolName(tool string) string { return "mcp__" + serverName + "__" + tool }
 
 // listed is a string in a list.
 func listed(in address, value string) entry {
-	e := entry{name: in.String() + "=" + value, in: in, empty: "[]"}
+	e, quoted := entry{name: in.String() + "=" + value, in: in, empty: "[]"}, encode(value)
 	e.find = func(d *document) address {
-		if i := slices.Index(read[[]string](d, in), value); i >= 0 {
-			return in.to(strconv.Itoa(i))
+		for _, member := range d.members(in) {
+			text := d.text[member.value:member.end]
+			if strings.Contains(text, `\u`) && read[string](&document{text: text}, nil) == value || text == quoted {
+				return in.to(member.name)
+			}
 		}
 		return nil
 	}
 	e.put = func(d *document) error {
 		if e.find(d) == nil {
-			d.add(in, "", encode(value))
+			d.add(in, "", quoted)
 		}
 		return nil
 	}
