@@ -34,13 +34,6 @@ const (
 	diffCyan   = "36"
 )
 
-func (p *page) tinted(colour, text string) string {
-	if !p.colour || colour == "" {
-		return text
-	}
-	return "\x1b[" + colour + "m" + text + "\x1b[0m"
-}
-
 func showDiff(args []string, brief, asJSON bool) error {
 	store, err := openSnapshots()
 	if err != nil {
@@ -56,14 +49,14 @@ func showDiff(args []string, brief, asJSON bool) error {
 	}
 	out := newPage()
 	if !asJSON {
-		_ = out.line(out.tinted(diffYellow, snapshotHeading(out, &info)))
+		_ = out.line(out.paint(diffYellow, snapshotHeading(out, &info)))
 	}
 	for _, diff := range diffs {
 		if brief {
 			diff.Notes, diff.Patch = nil, ""
 		}
 		if asJSON {
-			_ = printJSON(out, diff)
+			_ = objects(out).Encode(diff)
 		} else {
 			printDiff(out, &diff, string(info.Workspace))
 		}
@@ -102,14 +95,11 @@ func printDiff(out *page, diff *snapshot.FileDiff, workspace string) {
 	if diff.From != "" {
 		name = changedName(diff.From, &diff.Change, workspace) + " -> " + name
 	}
-	_ = out.line(out.tinted(diffBold, padded(audit.Printable(string(diff.Action)), len("modified "))+name))
+	_ = out.line(out.paint(diffBold, padded(audit.Printable(string(diff.Action)), len("modified "))+name))
 	for _, note := range diff.Notes {
 		_ = out.line("  ", audit.Printable(string(note)))
 	}
-	colours := map[byte]string{'+': diffGreen, '-': diffRed, '@': diffCyan}
-	if diff.Action == snapshot.Kept {
-		colours = nil
-	} else if diff.Patch != "" {
+	if diff.Action != snapshot.Kept && diff.Patch != "" {
 		before, after := withinWorkspace(cmp.Or(diff.From, diff.Path), workspace), withinWorkspace(diff.Path, workspace)
 		if diff.Action == snapshot.Added {
 			before = "/dev/null"
@@ -117,14 +107,23 @@ func printDiff(out *page, diff *snapshot.FileDiff, workspace string) {
 		if diff.Action == snapshot.Deleted {
 			after = "/dev/null"
 		}
-		_ = out.line(out.tinted(diffBold, "--- "+before), "\n", out.tinted(diffBold, "+++ "+after))
+		_ = out.line(out.paint(diffBold, "--- "+before), "\n", out.paint(diffBold, "+++ "+after))
 	}
 	for line := range strings.Lines(string(diff.Patch)) {
-		// A tab only moves right, and code is unreadable without it.
-		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
-		for i, cell := range cells {
-			cells[i] = audit.Printable(cell)
-		}
-		_ = out.line(out.tinted(colours[line[0]], strings.Join(cells, "\t")))
+		_ = out.patchLine(strings.TrimSuffix(line, "\n"), diff.Action != snapshot.Kept)
 	}
+}
+
+// patchLine prints a line of a file or, with marked, of a unified diff.
+func (p *page) patchLine(line string, marked bool) error {
+	// A tab only moves right, and code is unreadable without it.
+	cells := strings.Split(line, "\t")
+	for i, cell := range cells {
+		cells[i] = audit.Printable(cell)
+	}
+	text := strings.Join(cells, "\t")
+	if marked && strings.IndexAny(line, "+-@") == 0 {
+		text = p.paint(map[byte]string{'+': diffGreen, '-': diffRed, '@': diffCyan}[line[0]], text)
+	}
+	return p.line(text)
 }

@@ -54,15 +54,7 @@ func setUp(options install.Options, dryRun bool) error {
 	out := newPage()
 	for line := range strings.Lines(plan.Diff()) {
 		// The lines around a change may hold the user's tokens.
-		cells := strings.Split(audit.MaskText(strings.TrimRight(line, "\r\n")), "\t")
-		for i := range cells {
-			cells[i] = audit.Printable(cells[i])
-		}
-		text := strings.Join(cells, "\t")
-		if colour, changed := map[byte]string{'+': "32", '-': "31"}[line[0]]; changed {
-			text = out.paint(colour, text)
-		}
-		_ = out.line(text)
+		_ = out.patchLine(audit.MaskText(strings.TrimRight(line, "\r\n")), true)
 	}
 	if err := out.finish(); err != nil {
 		return err

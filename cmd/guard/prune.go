@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"guard/audit"
@@ -60,7 +59,7 @@ func pruneSnapshots(store *snapshot.Store, options snapshot.PruneOptions, asJSON
 			continue
 		}
 		if listed++; asJSON {
-			_ = printJSON(out, info)
+			_ = objects(out).Encode(info)
 		} else if options.DryRun {
 			_ = out.line(snapshotHeading(out, &info))
 		}
@@ -70,7 +69,7 @@ func pruneSnapshots(store *snapshot.Store, options snapshot.PruneOptions, asJSON
 		if options.DryRun {
 			verb = "would remove"
 		}
-		_ = out.line(fmt.Sprintf("%s %s, %s", verb, english.Plural(listed, "snapshot", ""), humanize.Bytes(uint64(pruned.Bytes()))))
+		_ = out.line(fmt.Sprintf("%s %s, %s", verb, count(listed, "snapshot"), humanize.Bytes(uint64(pruned.Bytes()))))
 	}
 	if err != nil {
 		out.problem(err)

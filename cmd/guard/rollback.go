@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -120,13 +119,13 @@ func (f *rollbackFlags) run(args []string) error {
 	case result.ID == "":
 		say("nothing to do: all is as it was")
 	default:
-		say("rolled back " + english.Plural(len(result.Changes), "change", "") + "; to undo this: guard rollback " + result.ID)
+		say("rolled back " + count(len(result.Changes), "change") + "; to undo this: guard rollback " + result.ID)
 	}
 	if err := runUndos(result.Snapshots); err != nil {
 		return err
 	}
 	if result.Lost != nil {
-		return exitError{exitNo, errors.New(english.Plural(len(result.Lost), "path", "") + " could not be restored")}
+		return exitError{exitNo, errors.New(count(len(result.Lost), "path") + " could not be restored")}
 	}
 	return out.finish()
 }
@@ -137,7 +136,7 @@ const shownChanges = 20
 func (f *rollbackFlags) show(out *page, r *snapshot.Result) {
 	defer out.Flush()
 	if f.asJSON {
-		_ = printJSON(out, r)
+		_ = objects(out).Encode(r)
 		return
 	}
 	list := func(n int, line func(i int) string) {
@@ -150,7 +149,7 @@ func (f *rollbackFlags) show(out *page, r *snapshot.Result) {
 		}
 	}
 	infos := slices.DeleteFunc(slices.Clone(r.Snapshots), func(i snapshot.Info) bool { return i.Empty() && len(r.Snapshots) > 1 })
-	list(len(infos), func(i int) string { return out.tinted(diffYellow, snapshotHeading(out, &infos[i])) })
+	list(len(infos), func(i int) string { return out.paint(diffYellow, snapshotHeading(out, &infos[i])) })
 	for _, info := range r.Snapshots {
 		if info.Undo != nil {
 			_ = out.line("  run      ", audit.Printable(audit.MaskLine(string(info.Undo.Line))))
@@ -159,7 +158,7 @@ func (f *rollbackFlags) show(out *page, r *snapshot.Result) {
 	workspace := string(r.Snapshots[0].Workspace)
 	list(len(r.Changes), func(i int) string { return "  " + reversal(&r.Changes[i], workspace) })
 	warn := func(paths []audit.Text, what string) {
-		list(len(paths), func(i int) string { return "  " + out.tinted(diffRed, what+": "+withinWorkspace(paths[i], workspace)) })
+		list(len(paths), func(i int) string { return "  " + out.paint(diffRed, what+": "+withinWorkspace(paths[i], workspace)) })
 	}
 	warn(r.Conflicts, "changed since")
 	warn(r.Lost, "cannot be restored")
@@ -167,7 +166,7 @@ func (f *rollbackFlags) show(out *page, r *snapshot.Result) {
 		_ = out.line("  later commands stay: make takes what they built for current, unless you add --touch or touch these files")
 	}
 	if first := r.Snapshots[0]; first.Cut && f.session != "" {
-		_ = out.line("  ", out.tinted(diffRed, "the session's earlier snapshots have been pruned, so this goes back only to "+first.ID))
+		_ = out.line("  ", out.paint(diffRed, "the session's earlier snapshots have been pruned, so this goes back only to "+first.ID))
 	} else if first.Overlaps != nil && f.session == "" {
 		_ = out.line("  it ran at the same time as ", strings.Join(first.Overlaps, ", "))
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -131,7 +130,7 @@ func listSnapshots(session string, all, asJSON bool) error {
 		switch {
 		case info.Empty():
 		case asJSON:
-			_ = printJSON(out, info)
+			_ = objects(out).Encode(info)
 		default:
 			rows = append(rows, []string{
 				info.ID, info.Start.Local().Format(time.DateTime), cmp.Or(shortID(info.Session), "-"), strconv.Itoa(info.Files),
@@ -150,12 +149,6 @@ func listSnapshots(session string, all, asJSON bool) error {
 		say("no snapshots; each command that changes files under `guard run` leaves one")
 	}
 	return out.finish()
-}
-
-func printJSON[T any](out *page, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }
 
 func snapshotStatus(info *snapshot.Info) string {
