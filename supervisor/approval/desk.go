@@ -59,12 +59,11 @@ func (d *Desk) find(m *Memory, r *Request, use bool) *Grant {
 		}
 		return g
 	}
-	grants, _ := d.Store.Grants()
+	grants, _ := d.Store.Answering(r)
 	// One without a count goes first, so that none is used up for nothing.
 	slices.SortStableFunc(grants, func(a, b Grant) int { return min(a.Uses, 1) - min(b.Uses, 1) })
 	for _, g := range grants {
 		switch {
-		case !g.answers(r):
 		case !use || g.Uses == 0:
 			return &g
 		default:
@@ -180,7 +179,7 @@ func (d *Desk) join(m *Memory, r *Request) (*question, Answer) {
 }
 
 func (d *Desk) file(r *Request) (*Request, error) {
-	if _, err := d.Store.Grants(); err != nil {
+	if _, err := d.Store.Answering(r); err != nil {
 		return nil, err
 	}
 	filed, fresh, err := d.Store.File(*r)

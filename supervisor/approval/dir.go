@@ -1,18 +1,11 @@
 package approval
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -22,8 +15,6 @@ const (
 	maxSessionRequests = 100
 	maxRequests        = 1000
 	maxGrants          = 10_000
-	// maxListSize keeps a user from filling the daemon's disk and memory.
-	maxListSize = 8 << 20
 )
 
 // Dir is the store in a state directory.
@@ -51,16 +42,34 @@ func OpenDir(stateDir string) *Dir {
 // Requests implements Store.
 func (d *Dir) Requests() ([]Request, error) {
 	requests, err := d.requests.read()
-	return slices.DeleteFunc(requests, func(r Request) bool { return time.Since(r.Created) > requestLife }), err
+	return slices.DeleteFunc(slices.Clone(requests), func(r Request) bool { return time.Since(r.Created) > requestLife }), err
 }
 
 // Grants implements Store.
 func (d *Dir) Grants() ([]Grant, error) {
 	grants, err := d.grants.read()
+	return d.vouch(slices.DeleteFunc(slices.Clone(grants), func(g Grant) bool { return !g.live() })), err
+}
+
+// Answering implements Store. Every call that asks comes here, so it copies only what may fit.
+func (d *Dir) Answering(r *Request) (found []Grant, _ error) {
+	if len(r.Ops) == 0 {
+		return nil, errNoOps
+	}
+	grants, err := d.grants.read()
+	for i := range grants {
+		if g := &grants[i]; g.covers(&r.Subject) {
+			found = append(found, *g)
+		}
+	}
+	return slices.DeleteFunc(d.vouch(found), func(g Grant) bool { return !g.answers(r) }), err
+}
+
+func (d *Dir) vouch(grants []Grant) []Grant {
 	for i := range grants {
 		grants[i].ByAdmin = grants[i].ByAdmin && d.vouched
 	}
-	return slices.DeleteFunc(grants, func(g Grant) bool { return !g.live() }), err
+	return grants
 }
 
 var errNoOps = errors.New("a request or grant must name an operation")
@@ -158,106 +167,4 @@ func (d *Dir) changeRequests(edit func([]Request) ([]Request, error)) error {
 
 func (d *Dir) changeGrants(edit func([]Grant) ([]Grant, error)) error {
 	return change(d.path, &d.grants, d.Grants, edit)
-}
-
-// change edits a list under a lock on its directory, which all processes take.
-func change[T Request | Grant](dir string, l *list[T], live func() ([]T, error), edit func([]T) ([]T, error)) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	_ = os.Chmod(dir, 0o700) // during a session the umask is the tree's
-	lock, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
-		return fmt.Errorf("lock %s: %w", dir, err)
-	}
-	items, err := live()
-	if err == nil {
-		items, err = edit(items)
-	}
-	if err != nil {
-		return err
-	}
-	if err := l.write(items); err != nil {
-		return err
-	}
-	return lock.Sync() // a use or a revocation must outlast a power cut
-}
-
-// list is a file of JSON Lines that is replaced whole.
-type list[T Request | Grant] struct {
-	path string
-
-	mu sync.Mutex
-	// items is what data held, since a waiting question reads it again and again.
-	data  []byte
-	items []T
-}
-
-func (l *list[T]) read() ([]T, error) {
-	data, err := os.ReadFile(l.path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if bytes.Equal(data, l.data) {
-		return slices.Clone(l.items), nil
-	}
-	var items []T
-	number := 0
-	for line := range bytes.Lines(data) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		var item T
-		if err := decode(line, &item); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", l.path, number, err)
-		}
-		items = append(items, item)
-	}
-	l.data, l.items = data, items
-	return slices.Clone(items), nil
-}
-
-func decode[T Request | Grant](line []byte, item *T) error {
-	var header struct {
-		Format int
-		Ops    []string
-	}
-	switch err := json.Unmarshal(line, &header); {
-	case header.Format > format:
-		return fmt.Errorf("it has format %d and this guard reads up to %d; upgrade guard", header.Format, format)
-	case err != nil || len(header.Ops) == 0 || json.Unmarshal(line, item) != nil:
-		return errors.New("the line is damaged; remove it")
-	}
-	return nil
-}
-
-func (l *list[T]) write(items []T) error {
-	var data bytes.Buffer
-	for _, item := range items {
-		if err := json.NewEncoder(&data).Encode(item); err != nil {
-			return err
-		}
-	}
-	l.mu.Lock()
-	grows := len(items) > len(l.items)
-	l.mu.Unlock()
-	if data.Len() > maxListSize && grows || data.Len() > 2*maxListSize {
-		return fmt.Errorf("%s would pass %d MiB; answer some requests or revoke some grants", l.path, maxListSize>>20)
-	}
-	_ = os.Remove(l.path + ".new")
-	next, err := os.OpenFile(l.path+".new", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = next.Write(data.Bytes())
-	if err = errors.Join(err, next.Chmod(0o600), next.Sync(), next.Close()); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), l.path)
 }

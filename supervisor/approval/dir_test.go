@@ -83,3 +83,18 @@ func TestUnreadableStoreGrantsNothing(t *testing.T) {
 		}
 	}
 }
+
+// TestRevocationReachesAStoreThatHasReadIt waits until the file counts as settled.
+func TestRevocationReachesAStoreThatHasReadIt(t *testing.T) {
+	dir := t.TempDir()
+	g := granted(t, OpenDir(dir), writing("/a"), Terms{TTL: time.Hour})
+	time.Sleep(sameTime + 20*time.Millisecond)
+	store := OpenDir(dir)
+	desk := &Desk{Store: store}
+	if desk.Peek(&Memory{}, writing("/a")) == nil || store.grants.settled == (version{}) {
+		t.Fatal("the grant was not found and remembered")
+	}
+	if err := OpenDir(dir).Revoke(g.ID); err != nil || desk.Peek(&Memory{}, writing("/a")) != nil {
+		t.Errorf("it still holds: %v", err)
+	}
+}

@@ -22,6 +22,8 @@ type Store interface {
 	Add(g Grant) (Grant, error)
 	// Grants lists those that are live, oldest first.
 	Grants() ([]Grant, error)
+	// Answering lists those of them that answer a request.
+	Answering(*Request) ([]Grant, error)
 	// Use counts one use of a grant, and reports whether one was left.
 	Use(id string) (bool, error)
 	Revoke(id string) error

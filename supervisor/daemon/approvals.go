@@ -83,6 +83,9 @@ func (c *caller) handleApprovals() {
 		return rpc.None{}, c.store(c.uid).Withdraw(id)
 	})
 	link.UseCall.Handle(c.server, func(_ context.Context, id string) (bool, error) { return c.store(c.uid).Use(id) })
+	link.AnsweringCall.Handle(c.server, func(_ context.Context, r approval.Request) ([]approval.Grant, error) {
+		return c.store(c.uid).Answering(&r)
+	})
 	link.RequestsCall.Handle(c.server, func(_ context.Context, in link.Scoped[rpc.None]) ([]approval.Request, error) {
 		all, _, err := gather(c, in.AsAdmin, (*approval.Dir).Requests)
 		slices.SortStableFunc(all, func(a, b approval.Request) int { return a.Created.Compare(b.Created) })

@@ -78,9 +78,11 @@ func (l *local) open(dir string) (*service.Counter, error) {
 		if err != nil {
 			return nil, err
 		}
-		l.log, l.counter = log, service.Local(c, nil, func(record audit.Record) error { return log.Append(&record, audit.Written) })
+		l.log, l.counter = log, service.Local(c, service.NewDesk(c, log), func(record audit.Record) error { return log.Append(&record, audit.Written) })
 	}
-	return &service.Counter{Caller: placed{l.counter.Caller, rules, dir}, Desk: service.NewDesk(c, l.log)}, nil
+	desk := service.NewDesk(c, l.log)
+	desk.Store = l.counter.Desk.Store // which remembers what it has read
+	return &service.Counter{Caller: placed{l.counter.Caller, rules, dir}, Desk: desk}, nil
 }
 
 func (l *local) check(ctx context.Context, dir string, q policy.Query) (service.Explanation, error) {

@@ -17,7 +17,6 @@ import (
 
 	"guard/audit"
 	"guard/policy"
-	"guard/policy/shell"
 	"guard/supervisor/approval"
 	"guard/supervisor/service"
 )
@@ -51,14 +50,6 @@ func (s *server) dir(p place) (string, error) {
 	return filepath.EvalSymlinks(dir)
 }
 
-// checkLine returns a command as guard's own commands take it.
-func checkLine(line string) (audit.Text, error) {
-	if line = strings.TrimSpace(line); line == "" || len(line) >= shell.MaxLine || strings.Contains(line, "\x00") {
-		return "", errors.New("a command must not be empty, hold a NUL, or reach 128 KiB")
-	}
-	return audit.Text(line), nil
-}
-
 type checkInput struct {
 	Command string `json:"command,omitempty" jsonschema:"A shell line, exactly as it would be run. Give this, or else one of read, write and connect."`
 	Read    string `json:"read,omitempty" jsonschema:"A path that would be read."`
@@ -73,7 +64,7 @@ func (s *server) opsCheck(ctx context.Context, _ *sdk.CallToolRequest, in *check
 	if len(query.Actions()) != 1 {
 		return nil, errors.New("give exactly one of command, read, write and connect")
 	}
-	if _, err := checkLine(query.Shell + in.Read + in.Write + in.Connect); err != nil {
+	if _, err := service.CheckLine(query.Shell + in.Read + in.Write + in.Connect); err != nil {
 		return nil, err
 	}
 	dir, err := s.dir(in.place)
@@ -112,7 +103,7 @@ func (s *server) order(c *change) (dir string, o service.Order, err error) {
 	if max(len(c.Target), len(c.Risk), len(c.RollbackPlan), len(c.SnapshotPlan)) > maxWords {
 		return "", o, fmt.Errorf("a human must read the target, the risk and the plans; keep each within %d bytes", maxWords)
 	}
-	if o.Line, err = checkLine(c.Command); err == nil {
+	if o.Line, err = service.CheckLine(c.Command); err == nil {
 		dir, err = s.dir(c.place)
 	}
 	return dir, o, err

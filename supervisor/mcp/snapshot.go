@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"guard/supervisor/service"
+
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -22,7 +24,7 @@ func snapshotArgs(files []string, commands ...stateCommand) (args flags, _ error
 	}
 	args.add("snapshot-file", files...)
 	for _, state := range commands {
-		line, err := checkLine(state.Command)
+		line, err := service.CheckLine(state.Command)
 		if err != nil {
 			return nil, err
 		}

@@ -132,11 +132,19 @@ func suppose(id *program.Identifier, rules *policy.Policy, line string, at progr
 	return prog, approval.ForOrder(rules, prog)
 }
 
+// CheckLine returns a command as guard's own commands take it.
+func CheckLine(line string) (audit.Text, error) {
+	if line = strings.TrimSpace(line); line == "" || len(line) >= shell.MaxLine || strings.Contains(line, "\x00") {
+		return "", errors.New("a command must not be empty, hold a NUL, or reach 128 KiB")
+	}
+	return audit.Text(line), nil
+}
+
 // judgeLine judges a line as if the caller ran it. A state command must be
 // read-only or approved, whatever else the policy allows.
 func (c *Counter) judgeLine(line audit.Text, at program.Place, state bool) (*judged, error) {
-	if strings.TrimSpace(string(line)) == "" || len(line) >= shell.MaxLine || strings.Contains(string(line), "\x00") {
-		return nil, errors.New("a command must not be empty, hold a NUL, or reach 128 KiB")
+	if _, err := CheckLine(string(line)); err != nil {
+		return nil, err
 	}
 	rules := c.Policy()
 	prog, v := suppose(c.Identifier(), rules, string(line), at)

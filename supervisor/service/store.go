@@ -36,22 +36,33 @@ func (s *hostStore) Requests() ([]approval.Request, error) {
 	return append(own, all...), err
 }
 
-func (s *hostStore) Grants() ([]approval.Grant, error) {
-	own, err := s.own.Grants()
-	if err == nil && s.required {
-		own, err = nil, s.handOver(own)
+func (s *hostStore) Grants() ([]approval.Grant, error) { return s.grants(approval.Store.Grants) }
+
+func (s *hostStore) Answering(r *approval.Request) ([]approval.Grant, error) {
+	return s.grants(func(store approval.Store) ([]approval.Grant, error) { return store.Answering(r) })
+}
+
+func (s *hostStore) grants(list func(approval.Store) ([]approval.Grant, error)) (own []approval.Grant, err error) {
+	if s.required {
+		err = s.handOver()
+	} else {
+		own, err = list(s.own)
 	}
 	if err != nil {
 		return nil, err
 	}
-	all, err := s.Store.Grants()
+	all, err := list(s.Store)
 	if err != nil {
 		return nil, err
 	}
 	return append(own, all...), nil
 }
 
-func (s *hostStore) handOver(grants []approval.Grant) error {
+func (s *hostStore) handOver() error {
+	grants, err := s.own.Grants()
+	if err != nil {
+		return err
+	}
 	for _, g := range grants {
 		if err := s.Adopt(g); err != nil {
 			return err

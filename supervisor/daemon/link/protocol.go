@@ -76,14 +76,15 @@ var (
 	// StopCall takes a prefix of a session's id, and returns the id once it has ended.
 	StopCall = rpc.Method[string, string]("stop")
 
-	FileCall     = rpc.Method[approval.Request, Filed]("file")
-	WithdrawCall = rpc.Method[string, rpc.None]("withdraw")
-	UseCall      = rpc.Method[string, bool]("use")
-	RequestsCall = rpc.Method[Scoped[rpc.None], []approval.Request]("requests")
-	GrantsCall   = rpc.Method[Scoped[rpc.None], []approval.Grant]("grants")
-	DenyCall     = rpc.Method[Scoped[string], rpc.None]("deny")
-	RevokeCall   = rpc.Method[Scoped[string], rpc.None]("revoke")
-	AddCall      = rpc.Method[Scoped[approval.Grant], approval.Grant]("add")
+	FileCall      = rpc.Method[approval.Request, Filed]("file")
+	WithdrawCall  = rpc.Method[string, rpc.None]("withdraw")
+	UseCall       = rpc.Method[string, bool]("use")
+	RequestsCall  = rpc.Method[Scoped[rpc.None], []approval.Request]("requests")
+	GrantsCall    = rpc.Method[Scoped[rpc.None], []approval.Grant]("grants")
+	AnsweringCall = rpc.Method[approval.Request, []approval.Grant]("answering")
+	DenyCall      = rpc.Method[Scoped[string], rpc.None]("deny")
+	RevokeCall    = rpc.Method[Scoped[string], rpc.None]("revoke")
+	AddCall       = rpc.Method[Scoped[approval.Grant], approval.Grant]("add")
 	// VetCall fails as AddCall would, and adds nothing.
 	VetCall = rpc.Method[Scoped[approval.Grant], approval.Grant]("vet")
 )

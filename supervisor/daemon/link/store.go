@@ -101,6 +101,11 @@ func (s *Store) Grants() ([]approval.Grant, error) {
 	return ask(s, GrantsCall, Scoped[rpc.None]{AsAdmin: s.AsAdmin})
 }
 
+// Answering implements approval.Store, for the caller's own grants.
+func (s *Store) Answering(r *approval.Request) ([]approval.Grant, error) {
+	return ask(s, AnsweringCall, *r)
+}
+
 // Use implements approval.Store.
 func (s *Store) Use(id string) (bool, error) { return ask(s, UseCall, id) }
 
