@@ -189,6 +189,9 @@ func (st *Store) infos(known map[string]Info) (all []Info, err error) {
 }
 
 func (st *Store) readInfo(id string) (info Info, err error) {
+	if known, ok := st.closed.Load(id); ok {
+		return known.(Info), nil
+	}
 	path := st.path(id, infoFile)
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -198,6 +201,8 @@ func (st *Store) readInfo(id string) (info Info, err error) {
 		return info, fmt.Errorf("%s has format %d, and this guard reads %d: upgrade guard", path, info.Format, format)
 	} else if err != nil || info.ID != id {
 		return info, fmt.Errorf("%s is damaged; remove its directory", path)
+	} else if info.Status != Running {
+		st.closed.Store(id, info)
 	}
 	return info, nil
 }
@@ -207,6 +212,7 @@ func (st *Store) writeInfo(info *Info) error {
 	if err != nil {
 		return err
 	}
+	st.closed.Delete(info.ID)
 	return replaceFile(st.path(info.ID, infoFile), data)
 }
 

@@ -34,6 +34,8 @@ type Store struct {
 	dir    string
 	limits Limits
 	moved  moved
+	// closed holds the Info of each snapshot that has ended, since a command lists several times.
+	closed sync.Map
 
 	// mu is held from looking at a file until the change to it is made.
 	mu        sync.Mutex
