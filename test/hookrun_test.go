@@ -217,6 +217,17 @@ for (const act of [() => require("fs").writeFileSync(process.env.HOME + "/.npm/p
 	}
 }
 
+func TestLauncherReachesItsRegistry(t *testing.T) {
+	b := newBox(t, harness.Seccomp)
+	b.flags = []string{"--profile", "ops"}
+	b.write("proj/.mcp.json", `{"mcpServers":{"s":{"command":"npx","args":["--fetch-retries=0","--strict-ssl=false","--registry=https://`+harness.Other+`","wanted"]}}}`)
+	argv := b.argv(append([]string{b.client()}, harness.ClaudeArgs...)...)
+	r := b.wait(b.start(b.ConverseOnline([]harness.ToolUse{harness.Bash("true")}, argv...)))
+	if !b.saw(harness.Servers, harness.Other+"/wanted") && !b.saw(harness.Servers, harness.Other+" /wanted") || len(b.listed("requests")) > 0 {
+		b.Error(r, b.Saw(harness.Servers), b.outside("guard", "requests"))
+	}
+}
+
 // TestSettingsChangeAsksOnce: Write and Edit each leave one request, with the diff.
 func TestSettingsChangeAsksOnce(t *testing.T) {
 	const before, helper = `{"cleanupPeriodDays":9}`, `{"apiKeyHelper":"./x","cleanupPeriodDays":9}`
