@@ -56,7 +56,7 @@ func (c *CSV) Entry(e *Entry) error {
 		labels = append(labels, name+"="+s.Labels[name])
 	}
 	c.row = append(c.row[:0],
-		e.Time.UTC().Format(timeLayout), s.ID, s.User, s.Hostname, s.Workspace, string(e.Event), string(e.Decision), string(e.Outcome), e.Rule, e.Reason, e.Tier,
+		Timestamp(e.Time), s.ID, s.User, s.Hostname, s.Workspace, string(e.Event), string(e.Decision), string(e.Outcome), e.Rule, e.Reason, e.Tier,
 		unlessZero(e.PID), unlessZero(e.PPID), exe, command, cwd, strings.Join(chain, " > "), e.Path, e.Target, e.Syscall, e.Host, e.Address, unlessZero(e.Port), e.Subject,
 		e.RequestID, e.GrantID, e.Approver, e.SnapshotID, e.Tool, e.ToolCallID, exit, took, stdout,
 		commandSHA256, e.PolicyVersion, e.PolicySHA256, strings.Join(labels, " "), strings.Join(flags, " "),

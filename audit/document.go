@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"go.uber.org/zap/zapcore"
 )
@@ -265,8 +264,8 @@ func (s *shaper) process(p *Process, defines bool) {
 		objects(s.object, "chain", chain, func(o object, p *Process) {
 			o.id("program", p.ID)
 			o.AddInt("pid", p.PID)
-			o.text("exe", cut(p.Exe, longest))
-			o.text("command", cut(p.Command(), longest))
+			o.text("exe", Clip(p.Exe, longest))
+			o.text("command", Clip(p.Command(), longest))
 		})
 		return
 	}
@@ -279,16 +278,16 @@ func (s *shaper) process(p *Process, defines bool) {
 		}))
 	}
 	column("chain_pid", func(out zapcore.ArrayEncoder, p *Process) { out.AppendInt(p.PID) })
-	column("chain_exe", func(out zapcore.ArrayEncoder, p *Process) { out.AppendString(toUnicode(cut(p.Exe, longest))) })
-	column("chain_command", func(out zapcore.ArrayEncoder, p *Process) { out.AppendString(toUnicode(cut(p.Command(), longest))) })
+	column("chain_exe", func(out zapcore.ArrayEncoder, p *Process) { out.AppendString(toUnicode(Clip(p.Exe, longest))) })
+	column("chain_command", func(out zapcore.ArrayEncoder, p *Process) { out.AppendString(toUnicode(Clip(p.Command(), longest))) })
 }
 
 // brief shortens what another record has in full.
-func (s *shaper) brief(text string) string { return cut(text, min(s.Longest, longestCommand)) }
+func (s *shaper) brief(text string) string { return Clip(text, min(s.Longest, longestCommand)) }
 
 func (s *shaper) clip(text string) string {
 	s.clipped = s.clipped || len(text) > s.Longest
-	return cut(text, s.Longest)
+	return Clip(text, s.Longest)
 }
 
 func (s *shaper) clipList(words []string) []string {
@@ -296,19 +295,9 @@ func (s *shaper) clipList(words []string) []string {
 	for i, word := range words {
 		if len(word) >= room {
 			s.clipped = true
-			return append(slices.Clone(words[:i]), cut(word+" ", max(0, room-1)))
+			return append(slices.Clone(words[:i]), Clip(word+" ", max(0, room-1)))
 		}
 		room -= len(word) + 1
 	}
 	return words
-}
-
-func cut(text string, longest int) string {
-	if len(text) <= longest {
-		return text
-	}
-	for i := 1; i < utf8.UTFMax && longest > 0 && !utf8.RuneStart(text[longest]); i++ {
-		longest--
-	}
-	return text[:longest] + "…"
 }

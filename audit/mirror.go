@@ -102,9 +102,9 @@ func (m *Mirror) start(line []byte) error {
 		return errors.New("its first line is not its session-start")
 	}
 	s, start, now, doubt := d.session(m.id), d.time, time.Now(), ""
-	s.User, s.Received = m.user, now.UTC().Format(timeLayout)
+	s.User, s.Received = m.user, Timestamp(now)
 	if age := now.Sub(start); age < -clockSlack || age > latestDelivery {
-		start, doubt = now, "dated by its arrival, since its own log says "+start.UTC().Format(timeLayout)
+		start, doubt = now, "dated by its arrival, since its own log says "+Timestamp(start)
 	}
 	return m.begin(start, m.encoder.appendLine(nil, start, fields(func(o object) {
 		sessionStart(&s, d.Shared, m.key.public())(o)

@@ -32,7 +32,7 @@ func (j *JSON) Touch(t *Touch) error {
 	return j.write(t.Time, func(o object) {
 		o.joined(t.Entry)
 		o.AddInt("times", t.Times)
-		o.text("last_timestamp", t.Last.UTC().Format(timeLayout))
+		o.text("last_timestamp", Timestamp(t.Last))
 	})
 }
 

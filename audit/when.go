@@ -10,6 +10,9 @@ import (
 
 const day = 24 * time.Hour
 
+// Timestamp writes a time as the log does.
+func Timestamp(t time.Time) string { return t.UTC().Format(timeLayout) }
+
 // ParseTime reads a time as people type it, in the zone of now unless it names
 // one. It returns the first and last moments meant, which differ for a day.
 func ParseTime(text string, now time.Time) (first, last time.Time, err error) {

@@ -81,9 +81,22 @@ func Shorten(text string, longest int) string {
 	if len(text) <= longest {
 		return text
 	}
-	cut := longest
-	for cut > max(0, longest-utf8.UTFMax) && !utf8.RuneStart(text[cut]) {
-		cut--
+	kept := prefix(text, longest)
+	return kept + "… (" + strconv.Itoa(len(text)-len(kept)) + " more bytes)"
+}
+
+// Clip is Shorten without the count.
+func Clip(text string, longest int) string {
+	if len(text) <= longest {
+		return text
 	}
-	return text[:cut] + "… (" + strconv.Itoa(len(text)-cut) + " more bytes)"
+	return prefix(text, longest) + "…"
+}
+
+// prefix splits no character.
+func prefix(text string, size int) string {
+	for i := 1; i < utf8.UTFMax && size > 0 && !utf8.RuneStart(text[size]); i++ {
+		size--
+	}
+	return text[:size]
 }

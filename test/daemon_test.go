@@ -247,6 +247,20 @@ func TestNextSessionDeliversWhatOthersCouldNot(t *testing.T) {
 	s.copied()
 }
 
+func TestRetentionWaitsForTheDaemon(t *testing.T) {
+	s := serve(parallelBox(t), "")
+	s.endDaemon(syscall.SIGTERM)
+	s.fails(s.sh("true"), 0, "a later session will deliver")
+	s.settings("log: {keep: 1ms}")
+	s.fails(s.asUser("guard", "tidy"), 0, "not yet delivered: 1;")
+	s.startDaemon()
+	s.ok(s.asUser("guard", "daemon", "flush"))
+	s.copied()
+	if out := s.ok(s.asUser("guard", "tidy")); !strings.Contains(out, "sessions removed: 1") {
+		s.Error(out)
+	}
+}
+
 func TestRequiredDaemon(t *testing.T) {
 	s := newServed(parallelBox(t), "daemon: {require: true}")
 	s.adminFile("policy.yaml", "rules: [{id: ceiling, action: deny, match: {paths: '${WORKSPACE}/closed'}}]")

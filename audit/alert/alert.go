@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"guard/audit"
 )
@@ -112,19 +111,8 @@ func (a *alert) clip(limit int) {
 	for _, field := range []*audit.Text{
 		&a.User, &a.Hostname, &a.Workspace, &a.Rule, &a.Reason, &a.Subject, &a.During, &a.RequestID, &a.Approve, &a.Approver,
 	} {
-		*field = clipped(*field, limit)
+		*field = audit.Text(audit.Clip(string(*field), limit))
 	}
-}
-
-func clipped[T ~string](text T, limit int) T {
-	if len(text) <= limit {
-		return text
-	}
-	end := limit
-	for end > max(0, limit-utf8.UTFMax) && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + "…"
 }
 
 // title says what happened, in none of the tree's words.
@@ -170,7 +158,7 @@ func (a *alert) tally() string {
 // json returns the alert as one line.
 func (a *alert) json() []byte {
 	whole := *a
-	whole.Timestamp, whole.Message = a.time.UTC().Format("2006-01-02T15:04:05.000Z"), a.sentence()
+	whole.Timestamp, whole.Message = audit.Timestamp(a.time), a.sentence()
 	return encode(&whole)
 }
 

@@ -48,5 +48,5 @@ func slackMessage(a *alert) []byte {
 
 func slackEscape(text string) string {
 	const longest = 2990 // Slack refuses a block of over 3,000 characters
-	return clipped(strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(audit.Printable(text)), longest)
+	return audit.Clip(strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(audit.Printable(text)), longest)
 }

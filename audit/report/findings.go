@@ -123,7 +123,7 @@ func (found *Finding) add(o operation) {
 	case same >= 0:
 		found.Evidence[same].Times++
 	case len(found.Evidence) < mostEvidence:
-		next.Time = o.Time.UTC().Format("2006-01-02T15:04:05.000Z")
+		next.Time = audit.Timestamp(o.Time)
 		found.Evidence = append(found.Evidence, next)
 	default:
 		found.More++

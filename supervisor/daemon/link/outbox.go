@@ -62,12 +62,20 @@ func (d debt) release(paid bool) {
 // debts takes, oldest first, each one that nobody is working on.
 func debts(stateDir string) iter.Seq2[debt, audit.Log] {
 	return func(yield func(debt, audit.Log) bool) {
+		for path, l := range listDebts(stateDir) {
+			if d, ok, _ := takeDebt(path, 0); ok && !yield(d, l) {
+				return
+			}
+		}
+	}
+}
+
+func listDebts(stateDir string) iter.Seq2[string, audit.Log] {
+	return func(yield func(string, audit.Log) bool) {
 		files, _ := os.ReadDir(outbox(stateDir))
 		for _, file := range files {
 			name, _, _ := strings.Cut(file.Name(), "+")
-			if l, ok := audit.NamedLog(stateDir, name); !ok {
-				continue
-			} else if d, ok, _ := takeDebt(filepath.Join(outbox(stateDir), file.Name()), 0); ok && !yield(d, l) {
+			if l, ok := audit.NamedLog(stateDir, name); ok && !yield(filepath.Join(outbox(stateDir), file.Name()), l) {
 				return
 			}
 		}
@@ -77,10 +85,8 @@ func debts(stateDir string) iter.Seq2[debt, audit.Log] {
 // Owed returns the names of the logs that the daemon may lack records of.
 func Owed(stateDir string) map[string]bool {
 	names := map[string]bool{}
-	files, _ := os.ReadDir(outbox(stateDir))
-	for _, file := range files {
-		name, _, _ := strings.Cut(file.Name(), "+")
-		names[name] = true
+	for _, l := range listDebts(stateDir) {
+		names[l.Name()] = true
 	}
 	return names
 }
