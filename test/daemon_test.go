@@ -116,8 +116,8 @@ func (b *box) listing(r result) (all []listed) {
 // own log, and requires that they verify.
 func (s *served) copied() {
 	s.Helper()
-	user := regexp.MustCompile(`"user":"[^"]*"`)
-	lines := func(r result) []string { return slices.Sorted(strings.Lines(user.ReplaceAllString(r.stdout, ""))) }
+	stamped := regexp.MustCompile(`,"(user|received)":"[^"]*"`) // by the daemon
+	lines := func(r result) []string { return slices.Sorted(strings.Lines(stamped.ReplaceAllString(r.stdout, ""))) }
 	own := lines(s.asUser("guard", "log", "--json"))
 	if len(own) == 0 {
 		s.Fatal("the user has no log")

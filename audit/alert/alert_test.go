@@ -103,7 +103,7 @@ func TestHostileTextStaysText(t *testing.T) {
 		a := newAlert(Refusal, &audit.Session{ID: "s", User: "u", Hostname: "h", Workspace: text, Labels: map[string]string{"l": text}},
 			&audit.Record{Event: audit.Read, Decision: audit.Deny, Path: text, Rule: text, Reason: text, During: text})
 		var plain alert
-		if err := json.Unmarshal(a.json(), &plain); err != nil || string(plain.Subject) != clipped(audit.MaskPath(text), longestField) || plain.Message != audit.Printable(plain.Message) {
+		if err := json.Unmarshal(a.json(), &plain); err != nil || string(plain.Subject) != audit.Clip(audit.MaskPath(text), longestField) || plain.Message != audit.Printable(plain.Message) {
 			t.Fatalf("%v: %s", err, a.json())
 		}
 		if line := fitted(a); len(line) > wire.MaxText || !json.Valid(line) || strings.Contains(string(line), "\n") {
