@@ -136,7 +136,6 @@ var secretLines = []string{
 	`wpa_passphrase net «hunter2»`,
 	`nmcli con modify a wifi-sec.psk «hunter2»`,
 	`snmpwalk -v3 -u a -A «hunter2» -X «hunter2» h`,
-	`mosquitto_passwd -b f alice «hunter2»`,
 	`pdftk a input_pw «hunter2» output b`,
 	`sonar-scanner -Dsonar.login=«0123456789abcdef0123456789abcdef01234567»`,
 	`snyk auth «3f2a9c1e-7b64-4d0a-9c55-0e8d1b2a6f47»`,

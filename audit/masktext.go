@@ -207,11 +207,10 @@ func namedValue(text string, at span) (found []span, next int) {
 	name := text[at.start:at.end]
 	afterQuote := skip(text, at.end, `\]`+quotes)
 	sign := skip(text, afterQuote, blanks)
-	if sign == len(text) {
-		return nil, at.end
-	} else if text[sign] == ',' || text[sign] == '\n' {
+	if sign < len(text) && (text[sign] == ',' || text[sign] == '\n') {
 		return pairedValue(text, at, sign)
-	} else if strings.IndexByte("=:>%", text[sign]) < 0 {
+	}
+	if sign == len(text) || strings.IndexByte("=:>%", text[sign]) < 0 {
 		return nil, at.end
 	}
 	var before byte

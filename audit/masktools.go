@@ -69,8 +69,9 @@ func toolNamed(name string) (tool, bool) {
 	case "chpasswd", "kinit", "smbpasswd", "cryptsetup":
 		return tool{reads: true}, true
 	case "docker", "podman", "buildah", "skopeo", "helm", "oc", "az", "aws", "gh", "kubectl", "vault", "cargo", "ngrok",
-		"nmcli", "rabbitmqctl", "htpasswd", "mosquitto_passwd", "sudo", "cf", "mc", "rclone", "ansible-vault", "neo4j-admin", "pdftk", "passwd",
-		"machine": // a line of .netrc
+		"nmcli", "rabbitmqctl", "htpasswd", "sudo", "cf", "mc", "rclone", "ansible-vault", "neo4j-admin", "pdftk", "passwd",
+		"mosquitto_passwd", //nolint:misspell // its name
+		"machine":          // a line of .netrc
 		return tool{}, true
 	}
 	return tool{}, false
@@ -106,7 +107,7 @@ func toolAfter(program, last, word string) (tool, bool) {
 		return tool{operand: 1, reads: true}, word == "passwd"
 	case "rabbitmqctl":
 		return tool{operand: 2}, word == "add_user" || word == "change_password"
-	case "htpasswd", "mosquitto_passwd":
+	case "htpasswd", "mosquitto_passwd": //nolint:misspell // its name
 		if strings.HasPrefix(word, "-") && strings.Contains(word, "b") {
 			return tool{operand: 3 - strings.Count(word, "n")}, true // -n names no file
 		}
