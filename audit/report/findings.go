@@ -131,8 +131,12 @@ func (found *Finding) add(o operation) {
 }
 
 func (f *findings) seal(s Seal) {
-	if s.State == Altered {
+	switch s.State {
+	case Altered:
 		f.finding(altered, "").Detail = s.Detail
+	case Lost:
+		f.finding(incomplete, "").Detail = s.Detail
+	default:
 	}
 }
 

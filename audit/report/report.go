@@ -54,6 +54,7 @@ type SealState string
 const (
 	Intact    SealState = "intact"
 	Unproven  SealState = "unproven" // nothing is wrong, but not all is sealed
+	Lost      SealState = "lost"     // its tail is missing, as after a power cut
 	Altered   SealState = "altered"
 	Unchecked SealState = "unchecked"
 )

@@ -77,6 +77,8 @@ func verify(dir, session string, key audit.PublicKey) (report.SealState, string)
 		return report.Altered, fmt.Sprintf("%s (checked with the key %s)", problem, v.Key)
 	case s.Verdict == audit.Intact:
 		return report.Intact, strings.TrimSpace(fmt.Sprintf("%d records are as guard wrote them, by the key %s. %s", s.Records, v.Key, s.Note))
+	case s.Verdict == audit.Lost:
+		return report.Lost, s.Note
 	case s.Verdict == audit.Torn:
 		return report.Unproven, fmt.Sprintf("%d records are as guard wrote them, by the key %s; %s", s.Records, v.Key, s.Note)
 	}

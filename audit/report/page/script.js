@@ -231,6 +231,7 @@ function collapse() {
 
 const seals = {
   intact: ["good", "Log verified"], unproven: ["warn", "Log not fully sealed"], altered: ["bad", "Log altered"], unchecked: ["warn", "Log not verified"],
+  lost: ["bad", "Log cut short"],
 };
 const tones = { high: "bad", medium: "warn", low: "plain" };
 const facts = list => h("dl", list.filter(([, value]) => value).map(([name, value]) => h("", h("dt", name), h("dd", value))));
