@@ -112,12 +112,8 @@ const maxRefused = 20
 // finds the grant. It fails only when ctx ends.
 func (d *Desk) Put(ctx context.Context, m *Memory, r *Request) (Answer, error) {
 	d.stamp(r)
-	m.mu.Lock()
-	trouble := m.trouble
-	m.trouble = nil
-	m.mu.Unlock()
-	if trouble != nil {
-		return Answer{Outcome: audit.Refused, Err: trouble}, nil
+	if answer, troubled := m.troubled(); troubled {
+		return answer, nil
 	}
 	for {
 		if answer, found := d.Standing(m, r); found {

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"guard/audit"
 )
 
 // Memory is what one command of the agent has been told. Its zero value is ready.
@@ -51,4 +53,13 @@ func (m *Memory) Unless(hurried bool) *Memory {
 		return &Memory{silenced: true}
 	}
 	return m
+}
+
+// troubled returns, once, the refusal for a use that could not be counted.
+func (m *Memory) troubled() (Answer, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	answer := Answer{Outcome: audit.Refused, Err: m.trouble}
+	m.trouble = nil
+	return answer, answer.Err != nil
 }

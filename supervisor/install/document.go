@@ -116,7 +116,7 @@ func (d *document) members(at address) (members []span) {
 // endOf returns where a member's key or value ends. It relies on the text being valid, and
 // so is many times quicker than a decoder, which each edit would run over the whole file.
 func (d *document) endOf(i int) int {
-	if !strings.Contains(`"{[`, d.text[i:i+1]) {
+	if c := d.text[i]; c != '"' && c != '{' && c != '[' {
 		return i + strings.IndexAny(d.text[i:], space+",]}")
 	}
 	for depth, quoted := 0, false; ; i++ {
