@@ -372,3 +372,16 @@ func TestKeepingGivesADroppedCallerNoRights(t *testing.T) {
 		b.filesAre(before)
 	})
 }
+
+// TestTouchMakesMakeRebuild undoes an edit but not the build after it, from inside the session.
+func TestTouchMakesMakeRebuild(t *testing.T) {
+	for flag, want := range map[string]string{"": "new\n", "--touch": "old\n"} {
+		b := newBox(t, harness.Seccomp)
+		b.write("proj/Makefile", "out: in\n\t@cp in out\n")
+		b.write("proj/in", "old\n")
+		r := b.sh(`sh -c 'echo new >in'; id=$(guard snapshots --json | jq -r .id); make; guard rollback --yes ` + flag + ` $id; make`)
+		if b.read("proj/out") != want || strings.Contains(r.stdout, "--touch") != (flag == "") {
+			b.Errorf("%q: %v", flag, r)
+		}
+	}
+}

@@ -43,7 +43,7 @@ func showDiff(args []string, brief, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	diffs, err := store.Diff(info.ID)
+	diffs, err := store.Diff(info.ID, snapshot.DiffOptions{Names: brief})
 	if err != nil {
 		return err
 	}
@@ -52,9 +52,6 @@ func showDiff(args []string, brief, asJSON bool) error {
 		_ = out.line(out.paint(diffYellow, snapshotHeading(out, &info)))
 	}
 	for _, diff := range diffs {
-		if brief {
-			diff.Notes, diff.Patch = nil, ""
-		}
 		if asJSON {
 			_ = objects(out).Encode(diff)
 		} else {

@@ -26,7 +26,7 @@ type snapshots interface {
 	Workspace() (string, error)
 	List(snapshot.Filter) ([]snapshot.Info, error)
 	Find(id string) (snapshot.Info, error)
-	Diff(id string) ([]snapshot.FileDiff, error)
+	Diff(id string, o snapshot.DiffOptions) ([]snapshot.FileDiff, error)
 	Preview(ids ...string) (snapshot.Preview, error)
 	// Rollback also logs.
 	Rollback(ids []string, o snapshot.RollbackOptions) (snapshot.Result, error)
@@ -72,8 +72,6 @@ func (s ownSnapshots) Workspace() (string, error) {
 	infos, _ := s.List(snapshot.Filter{})
 	return snapshot.WorkspaceHere(infos)
 }
-
-func (s ownSnapshots) Diff(id string) ([]snapshot.FileDiff, error) { return s.Store.Diff(id, nil) }
 
 func (s ownSnapshots) Rollback(ids []string, o snapshot.RollbackOptions) (snapshot.Result, error) {
 	result, err := s.Store.Rollback(ids, o)

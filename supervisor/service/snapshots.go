@@ -15,10 +15,16 @@ type rollback struct {
 	Overwrite, Touch bool
 }
 
+// comparison names the snapshot to show.
+type comparison struct {
+	ID string
+	snapshot.DiffOptions
+}
+
 var (
 	listCall     = rpc.Method[snapshot.Filter, []snapshot.Info]("snapshots")
 	findCall     = rpc.Method[string, snapshot.Info]("snapshot")
-	diffCall     = rpc.Method[string, []snapshot.FileDiff]("diff")
+	diffCall     = rpc.Method[comparison, []snapshot.FileDiff]("diff")
 	previewCall  = rpc.Method[[]string, snapshot.Preview]("preview")
 	rollbackCall = rpc.Method[rollback, snapshot.Result]("rollback")
 )
@@ -30,8 +36,8 @@ func (c *Channel) List(f snapshot.Filter) ([]snapshot.Info, error) { return list
 func (c *Channel) Find(id string) (snapshot.Info, error) { return findCall.Call(c.client, id) }
 
 // Diff returns what a command changed, less the contents that the caller may not read.
-func (c *Channel) Diff(id string) ([]snapshot.FileDiff, error) {
-	return diffCall.Call(c.client, id)
+func (c *Channel) Diff(id string, o snapshot.DiffOptions) ([]snapshot.FileDiff, error) {
+	return diffCall.Call(c.client, comparison{id, o})
 }
 
 // Preview says what a rollback would do.
@@ -74,15 +80,16 @@ func (g *guest) find(_ context.Context, id string) (snapshot.Info, error) {
 	return info, nil
 }
 
-func (g *guest) diff(ctx context.Context, id string) ([]snapshot.FileDiff, error) {
-	info, err := g.find(ctx, id)
+func (g *guest) diff(ctx context.Context, c comparison) ([]snapshot.FileDiff, error) {
+	info, err := g.find(ctx, c.ID)
 	if err != nil {
 		return nil, err
 	}
 	rules, by := g.Policy(), g.Place().By
-	return g.Snapshots.Diff(info.ID, func(path string) bool {
+	c.Show = func(path string) bool {
 		return rules.Decide(policy.Action{Op: policy.Read, Program: by, Path: path, Trial: true}).Decision == policy.Allow
-	})
+	}
+	return g.Snapshots.Diff(info.ID, c.DiffOptions)
 }
 
 // expand turns prefixes into the ids of snapshots that the caller may reach.

@@ -34,9 +34,16 @@ const (
 	maxRead = 64 << 20
 )
 
-// Diff returns what a snapshot's command changed; for a checkpoint, what has
-// changed since. Contents are given only for paths that show, if set, allows.
-func (st *Store) Diff(id string, show func(path string) bool) ([]FileDiff, error) {
+// DiffOptions says which contents a diff gives.
+type DiffOptions struct {
+	// Names leaves out all of them, and the notes.
+	Names bool
+	// Show, if set, must allow a path.
+	Show func(path string) bool `json:"-"`
+}
+
+// Diff returns what a snapshot's command changed; for a checkpoint, what has changed since.
+func (st *Store) Diff(id string, o DiffOptions) ([]FileDiff, error) {
 	all, _ := st.List(Filter{})
 	info, err := st.find(all, id)
 	if err != nil {
@@ -46,7 +53,7 @@ func (st *Store) Diff(id string, show func(path string) bool) ([]FileDiff, error
 	if err != nil {
 		return nil, err
 	}
-	d := differ{store: st, show: show, budget: maxRead}
+	d := differ{store: st, show: o.Show, budget: maxRead}
 	defer d.disk.close()
 	for _, other := range all {
 		if other.ID != info.ID && (other.Status == Running || !other.End.Before(info.Start)) {
@@ -61,7 +68,11 @@ func (st *Store) Diff(id string, show func(path string) bool) ([]FileDiff, error
 	changes, _ := p.changes()
 	var diffs []FileDiff
 	for _, c := range changes {
-		if diff := d.file(c); c.Action != Modified || diff.Notes != nil || diff.Patch != "" {
+		diff := FileDiff{Change: c}
+		if c.Action == Modified || !o.Names { // only its content tells whether it was
+			diff = d.file(c)
+		}
+		if c.Action != Modified || diff.Notes != nil || diff.Patch != "" {
 			diffs = append(diffs, diff)
 		}
 	}
@@ -73,6 +84,9 @@ func (st *Store) Diff(id string, show func(path string) bool) ([]FileDiff, error
 			diff.note("%s; all %s are in %s", cmp.Or(why, "cut short"), size(output.Size), st.outputPath(info.ID, i))
 		}
 		diffs = append(diffs, diff)
+	}
+	for i := 0; o.Names && i < len(diffs); i++ {
+		diffs[i].Notes, diffs[i].Patch = nil, ""
 	}
 	return diffs, p.err
 }

@@ -112,7 +112,7 @@ func TestCommandsRollBackOneByOne(t *testing.T) {
 			ids = append(ids, in.ID())
 		}
 		for i, id := range slices.Backward(ids) {
-			_, err := s.store.Diff(id, nil)
+			_, err := s.store.Diff(id, DiffOptions{})
 			s.must(err)
 			s.rollback(id)
 			s.is(trees[i], "after a rollback")

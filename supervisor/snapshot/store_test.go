@@ -185,7 +185,7 @@ func TestExplicitSnapshot(t *testing.T) {
 	}
 	s.must(in.KeepOutput("pods", "kubectl get pods", strings.NewReader("web-1\n")))
 	s.must(in.Close())
-	diffs, err := s.store.Diff(in.ID()[:4], nil)
+	diffs, err := s.store.Diff(in.ID()[:4], DiffOptions{})
 	if s.must(err); len(diffs) != 1 || diffs[0].Patch != "web-1\n" || s.info(in.ID()).Undo.Line != "undo \xff" {
 		t.Errorf("%+v of %+v", diffs, s.info(in.ID()))
 	}
@@ -201,7 +201,7 @@ func TestDiffShowsWhatTheCommandLeft(t *testing.T) {
 	id := s.command(call{"write", "f", "two\n"}, call{"write", "secret", "two\n"}, call{"write", "lost", "two\n"}, call{"append", "binary", "b"})
 	s.command(call{"write", "f", "three\n"})
 	s.sh("echo other > lost")
-	diffs, err := s.store.Diff(id, func(path string) bool { return path != s.path("secret") })
+	diffs, err := s.store.Diff(id, DiffOptions{Show: func(path string) bool { return path != s.path("secret") }})
 	s.must(err)
 	var got []string
 	for _, d := range diffs {
