@@ -25,9 +25,12 @@ run: build
 	elif command -v claude >/dev/null; then exec bin/guard run -- claude; \
 	else echo "Claude Code is not installed, so here is a sample."; exec bin/guard sample; fi
 
+# Property tests draw the same inputs each time, so that a failure repeats.
+RAPID_SEED ?= 1
+
 test: build
 	@deploy/setup test
-	go test -trimpath -tags netgo -count=1 -timeout 14m ./...
+	RAPID_SEED=$(RAPID_SEED) RAPID_NOFAILFILE=true go test -trimpath -tags netgo -count=1 -timeout 14m ./...
 
 lint: $(LIB)/libseccomp.a $(LINT)
 	go vet ./...

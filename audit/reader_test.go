@@ -40,12 +40,13 @@ type modelled struct {
 func TestWhatIsWrittenIsRead(t *testing.T) {
 	root := t.TempDir()
 	text := rapid.OneOf(hostile, rapid.StringMatching(`[a-z/]{0,8}`))
+	label := text.Filter(func(name string) bool { return !isSecretName(name) }) // whose value would be masked
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(root, "")
 		must(t, err)
 		session := Session{
 			ID: testID, User: text.Draw(t, "user"), Workspace: text.Draw(t, "workspace"), PolicyVersion: text.Draw(t, "version"),
-			Labels: rapid.MapOf(text, text).Draw(t, "labels"), Argv: []string{text.Draw(t, "agent")},
+			Labels: rapid.MapOf(label, text).Draw(t, "labels"), Argv: []string{text.Draw(t, "agent")},
 		}
 		w, err := Create(dir, session)
 		must(t, err)

@@ -123,7 +123,7 @@ func TestAllowlistAgreesWithDecide(t *testing.T) {
 		return under(rt, "a", "a", "b", "b", "x.k", "*", "*.k", "**") + pick(rt, "", "/**", "/**")
 	}
 	derived := 0
-	seeded(t, func(rt *rapid.T) {
+	rapid.Check(t, func(rt *rapid.T) {
 		env, texts := testEnv(), layers{}
 		env.Dirs[Workspace] = []string{pick(rt, "/home/ann/proj", "/tmp/h")}
 		env.StateDirs = append(env.StateDirs, pick(rt, "/run/guard", "/tmp/b", "/home/ann/.cache/a/b"))

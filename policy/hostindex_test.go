@@ -83,7 +83,7 @@ func drawConnect(t *rapid.T) Action {
 }
 
 func TestHostIndexAgreesWithALinearScan(t *testing.T) {
-	seeded(t, func(rt *rapid.T) {
+	rapid.Check(t, func(rt *rapid.T) {
 		rules, text := drawHostRules(rt)
 		p := compile(t, "observe", text)
 		findings, err := p.Lint()

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,17 +10,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"pgregory.net/rapid"
 )
-
-// seeded runs a property on the same inputs each time, unless -rapid.seed
-// names others.
-func seeded(t *testing.T, property func(*rapid.T)) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		if err := seed.Set("1"); err != nil {
-			t.Fatal(err)
-		}
-	}
-	rapid.Check(t, property)
-}
 
 func pathOf(parts ...string) *rapid.Generator[string] {
 	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(parts), 1, 5), func(parts []string) string { return "/" + strings.Join(parts, "/") })
@@ -93,7 +81,7 @@ func drawAction(t *rapid.T) Action {
 }
 
 func TestIndexAgreesWithALinearScan(t *testing.T) {
-	seeded(t, func(rt *rapid.T) {
+	rapid.Check(t, func(rt *rapid.T) {
 		rules, text := drawRules(rt)
 		p := compile(t, "observe", text)
 		for range 200 {
@@ -109,7 +97,7 @@ func TestIndexAgreesWithALinearScan(t *testing.T) {
 }
 
 func TestLintCallsNoRuleDeadThatHits(t *testing.T) {
-	seeded(t, func(rt *rapid.T) {
+	rapid.Check(t, func(rt *rapid.T) {
 		_, text := drawRules(rt)
 		p := compile(t, "observe", text)
 		findings, err := p.Lint()

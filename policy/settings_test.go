@@ -76,7 +76,7 @@ func TestGitConfigurationIsReadAsGitDoes(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
 		"[a]", `[B "c\"]"]`, "[a.B]", "\nkey", "\nKey = ", "\nk=", "v", "!x", `"q;#"`, `\\`, "\\\n", "\\\r\n", "#", ";", "\r\n", `"`, `\n`,
 	})
-	seeded(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		text := "[s]\nk=" + strings.Join(rapid.SliceOfN(pieces, 1, 10).Draw(t, "pieces"), "")
 		got, err := flattenGit([]byte(text))
 		git := exec.Command("git", "config", "--file", "-", "--list", "--null")

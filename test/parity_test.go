@@ -3,7 +3,6 @@ package test
 import (
 	"encoding/binary"
 	"encoding/hex"
-	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -159,10 +158,6 @@ func perform(t *testing.T, mode harness.Mode, calls []string) []string {
 // TestSameAsBare compares random sequences of file calls with the kernel's own
 // results. Pass -rapid.seed and -rapid.checks to search further.
 func TestSameAsBare(t *testing.T) {
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		_ = flag.Set("rapid.seed", "1")
-	}
-	_ = flag.Set("rapid.nofailfile", "true")
 	rapid.Check(t, func(rt *rapid.T) {
 		calls := rapid.SliceOfN(rapid.Custom(func(rt *rapid.T) string { return draw{rt}.call() }), 60, 120).Draw(rt, "calls")
 		want := perform(t, bare, calls)

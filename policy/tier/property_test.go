@@ -12,12 +12,10 @@ import (
 	"guard/policy/shell"
 )
 
-// TestMain fixes rapid's seed, so that a failure repeats. Its flags still override.
+// TestMain has each property checked more often, since a check is cheap. The flag still overrides.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "2000", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
+	if err := flag.Set("rapid.checks", "2000"); err != nil {
+		panic(err)
 	}
 	os.Exit(m.Run())
 }

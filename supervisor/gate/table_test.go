@@ -75,7 +75,6 @@ func testFilter(t *testing.T, reads Reads) {
 		}
 	}
 
-	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.checks", "20000")
 	rapid.Check(t, func(t *rapid.T) {
 		near := rapid.SampledFrom(rules).Draw(t, "rule")
