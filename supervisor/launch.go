@@ -76,7 +76,6 @@ func fork(start forker, path string, argv []string, id string, p *plan) (*launch
 		raw.New(unix.SYS_EXECVE, raw.String(path), raw.Strings(argv), environment),
 		// A file with no #! line is a shell script, as it is to execvp.
 		raw.New(unix.SYS_EXECVE, raw.String("/bin/sh"), raw.Strings(append([]string{"/bin/sh", path}, argv[1:]...)), environment).Only(unix.ENOEXEC))
-	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, inherited.TimerSlack, 0, 0, 0) // the fork makes it the child's default too
 	if l.Child, err = start(flags, calls...); err != nil {
 		return nil, fmt.Errorf("fork: %w", err)
 	}

@@ -3,12 +3,11 @@ package raw
 /*
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static unsigned long ignored, blocked, closed, slack;
+static unsigned long ignored, blocked, closed;
 static struct rlimit files;
 
 // The Go runtime overwrites all of this before any Go code runs.
@@ -25,14 +24,10 @@ __attribute__((constructor)) static void remember(void) {
 			closed |= 1UL << fd;
 	// Once there are threads, each growth of the table stalls for an RCU period.
 	close(fcntl(2, F_DUPFD_CLOEXEC, 1000));
-	// Go's monitor thread naps for 20 µs at a time while calls are under way, and
-	// pushes the tree off its CPU each time. It inherits this, and naps longer.
-	slack = prctl(PR_GET_TIMERSLACK);
-	prctl(PR_SET_TIMERSLACK, 2000000);
 }
 
-typedef struct { unsigned long ignored, blocked, closed, slack, soft, hard; } state;
-static state inherited(void) { return (state){ignored, blocked, closed, slack, files.rlim_cur, files.rlim_max}; }
+typedef struct { unsigned long ignored, blocked, closed, soft, hard; } state;
+static state inherited(void) { return (state){ignored, blocked, closed, files.rlim_cur, files.rlim_max}; }
 */
 import "C"
 
@@ -47,7 +42,6 @@ import (
 type State struct {
 	Ignored, Blocked Signals
 	Files            unix.Rlimit
-	TimerSlack       uintptr
 	Closed           [3]bool // standard streams, which Go fills with /dev/null
 }
 
@@ -55,11 +49,10 @@ type State struct {
 func Inherited() State {
 	s := C.inherited()
 	return State{
-		Ignored:    Signals(s.ignored),
-		Blocked:    Signals(s.blocked),
-		Files:      unix.Rlimit{Cur: uint64(s.soft), Max: uint64(s.hard)},
-		TimerSlack: uintptr(s.slack),
-		Closed:     [3]bool{s.closed&1 != 0, s.closed&2 != 0, s.closed&4 != 0},
+		Ignored: Signals(s.ignored),
+		Blocked: Signals(s.blocked),
+		Files:   unix.Rlimit{Cur: uint64(s.soft), Max: uint64(s.hard)},
+		Closed:  [3]bool{s.closed&1 != 0, s.closed&2 != 0, s.closed&4 != 0},
 	}
 }
 
