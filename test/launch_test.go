@@ -78,7 +78,8 @@ signal.signal(signal.SIGQUIT, signal.SIG_IGN); signal.signal(signal.SIGUSR2, sig
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGURG])
 resource.setrlimit(resource.RLIMIT_NOFILE, (200, 900)); os.umask(0o27); os.dup2(1, 7); os.close(0)
 os.execvp(sys.argv[1], sys.argv[1:])`
-	const show = `grep -E '^(Sig(Blk|Ign)|Umask|Max open)' /proc/self/status /proc/self/limits >&7; test -e /proc/$$/fd/0; echo $? "$A"`
+	const show = `grep -E '^(Sig(Blk|Ign)|Umask|Max open)' /proc/self/status /proc/self/limits >&7
+cat /proc/self/timerslack_ns; test -e /proc/$$/fd/0; echo $? "$A"`
 	state := func(b *box) result {
 		b.Env = append(b.Env, "A=b\xff c")
 		return b.wait(b.start(b.Command(append([]string{"python3", "-c", prepare}, b.argv("bash", "-c", show)...)...)))
