@@ -100,15 +100,39 @@ func (n *notified) hold(errno unix.Errno) error {
 func (n *notified) Pin() bool { return n.hold(tracer.RestartAlways) == nil || n.Valid() }
 
 func (n *notified) Give(fd int, how gate.Gift) error {
-	number, err := n.listener.Give(n.id, fd, how.CloseOnExec, !how.Terminal)
-	if err != nil || !how.Terminal {
+	if how.Terminal || how.Alone {
+		return n.giveThenReturn(fd, how)
+	}
+	// In one step, so the caller runs on while guard still has its copy.
+	n.copies[gate.AllCopies].RLock()
+	defer n.copies[gate.AllCopies].RUnlock()
+	if how.Writable {
+		n.copies[gate.WritableCopies].RLock()
+		defer n.copies[gate.WritableCopies].RUnlock()
+	}
+	_, err := n.listener.Give(n.id, fd, how.CloseOnExec, true)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err
+}
+
+func (n *notified) giveThenReturn(fd int, how gate.Gift) error {
+	number, err := n.listener.Give(n.id, fd, how.CloseOnExec, false)
+	if err != nil {
 		return err
 	}
-	if n.hold(tracer.RestartAlways) == nil {
+	unix.Close(fd)
+	if n.hold(tracer.RestartAlways) == nil && how.Terminal {
 		n.tracer.Do(func() { acquireTerminal(n.stop, number) })
 	}
 	_ = n.Return(int64(number))
 	return nil
+}
+
+func (n *notified) Outlast(which gate.Copies) {
+	n.copies[which].Lock()
+	defer n.copies[which].Unlock()
 }
 
 func (n *notified) Interrupt() {

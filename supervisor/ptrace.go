@@ -97,10 +97,14 @@ func (s stopped) Give(fd int, how gate.Gift) error {
 		} else if how.Terminal {
 			acquireTerminal(s.stop, number)
 		}
+		unix.Close(fd)
 		s.stop.Return(int64(number))
 	})
 	return nil
 }
+
+// Outlast has nothing to wait for, since a caller stays stopped until the copy is closed.
+func (stopped) Outlast(gate.Copies) {}
 
 func (s stopped) Take(fd int) (int, error) { return s.stop.Take(fd) }
 

@@ -81,6 +81,8 @@ type session struct {
 
 	// injected holds the threads that are making a call of guard's.
 	injected sync.Map
+	// copies has a lock for each kind of gate.Copies, which is shared while one is open.
+	copies [gate.WritableCopies + 1]sync.RWMutex
 
 	first   *launch
 	ended   bool

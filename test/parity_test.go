@@ -183,6 +183,35 @@ func TestOutOfDescriptors(t *testing.T) {
 	})
 }
 
+// TestClosedIsClosed opens a file again as soon as it is closed, when guard's own
+// copy of it could still hold a lock or an end of a FIFO.
+func TestClosedIsClosed(t *testing.T) {
+	each(t, allModes, func(b *box) {
+		b.write("proj/again.py", `import fcntl, os, struct, threading
+open("lock", "w").close()
+for i in range(3000):
+    fd = os.open("lock", os.O_RDWR if i % 3 else os.O_RDONLY)
+    if i % 3 == 2: fcntl.fcntl(fd, fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WRLCK, 0, 0, 0, 0))
+    else: fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    os.close(fd)
+
+os.mkfifo("fifo")
+for i in range(500):
+    os.close(os.open("fifo", os.O_RDONLY | os.O_NONBLOCK))
+    try: os.open("fifo", os.O_WRONLY | os.O_NONBLOCK); print("a reader is left"); break
+    except OSError: pass
+
+def send(text):
+    with open("fifo", "w") as fifo: fifo.write(text)
+for i in range(300):
+    writer = threading.Thread(target=send, args=["x" * (i % 2)]); writer.start()
+    with open("fifo") as fifo: assert fifo.read() == "x" * (i % 2)
+    writer.join()
+print("done")`)
+		b.clean(b.run("python3", "again.py"), "done\n")
+	})
+}
+
 // TestFIFOs lets each end come first, by a relative and by an absolute path.
 func TestFIFOs(t *testing.T) {
 	each(t, allModes, func(b *box) {

@@ -26,7 +26,7 @@ func (c *call) replacement(from *resolve.Entry, to *resolve.File) *policy.Change
 	if !from.File.Is(unix.S_IFREG) || !c.policy.Load().Inspects(to.Path) {
 		return nil
 	}
-	c.awaitCopies()
+	c.backend.Outlast(WritableCopies)
 	var change policy.Change
 	var err error
 	if c.final(&from.File) {
@@ -41,12 +41,6 @@ func (c *call) replacement(from *resolve.Entry, to *resolve.File) *policy.Change
 		return nil
 	}
 	return &change
-}
-
-// awaitCopies waits until guard has closed its copies of files opened for writing.
-func (g *Gate) awaitCopies() {
-	g.writing.Lock()
-	defer g.writing.Unlock()
 }
 
 // final reports whether a file has one name, and is open for writing nowhere.

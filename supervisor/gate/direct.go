@@ -6,6 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guard/policy"
+	"guard/supervisor/raw"
+	"guard/supervisor/resolve"
 )
 
 // openDirectly is the short way for the commonest call, a read by a plain
@@ -40,14 +42,14 @@ func (c *call) openDirectly(o *opening) (r reply, settled bool, err error) {
 	if err != nil {
 		return r, true, err
 	}
-	opened := c.opened(o, file.FD, false)
-	file.FD = 0
+	opened := o.opened(file.FD, false)
+	file.FD, opened.gift.Alone = 0, file.Is(unix.S_IFIFO)
 	if !file.Is(unix.S_IFIFO) || o.has(unix.O_NONBLOCK) {
 		return opened, true, nil
 	}
 	opened.effect = true
 	return reply{wait: func() reply {
-		err := awaitWriter(int(opened.value))
+		err := c.awaitWriter(int(opened.value))
 		if err != nil {
 			unix.Close(int(opened.value))
 		}
@@ -55,28 +57,25 @@ func (c *call) openDirectly(o *opening) (r reply, settled bool, err error) {
 	}}, true, nil
 }
 
-// awaitWriter waits as a blocking open of a FIFO would have. Opening it anew
-// could miss a writer that the first open has already let come and go.
-func awaitWriter(fifo int) error {
-	var scratch [2]int
-	if err := unix.Pipe2(scratch[:], unix.O_CLOEXEC); err != nil {
-		return err
+// awaitWriter waits as a blocking open of a FIFO would have, by opening it anew.
+// That misses a writer which the first open has already let come and go, so it is
+// ended once the first shows a hang-up.
+func (c *call) awaitWriter(fifo int) error {
+	hungUp := func() bool {
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fifo)}}, 0)
+		return ready > 0
 	}
-	defer unix.Close(scratch[0])
-	defer unix.Close(scratch[1])
-	const pause = 5 // milliseconds; a writer that only opens wakes no poll
-	for interrupted := false; ; {
-		// tee takes nothing out, and finds the end only while there is no writer.
-		if n, err := unix.Tee(fifo, scratch[1], 1, unix.SPLICE_F_NONBLOCK); n > 0 || err == unix.EAGAIN {
-			return nil
-		}
-		if interrupted {
-			return unix.EINTR
-		}
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fifo), Events: unix.POLLIN}}, pause)
-		if ready > 0 {
-			return nil
-		}
-		interrupted = err != nil
+	if hungUp() {
+		return nil
 	}
+	done, waiter := make(chan struct{}), unix.Gettid()
+	defer close(done)
+	go watch(done, hungUp, func() { raw.Nudge(waiter, done) })
+	again, err := c.caller.Reopen(&resolve.File{FD: fifo}, unix.O_RDONLY, 0)
+	if err == nil {
+		unix.Close(again)
+	} else if hungUp() {
+		return nil
+	}
+	return err
 }

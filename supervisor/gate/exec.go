@@ -73,7 +73,7 @@ func execveat(c *call) (reply, error) {
 	if refused := c.refuseEarly(*pending); refused != nil {
 		return reply{}, refused
 	}
-	c.awaitCopies()
+	c.backend.Outlast(WritableCopies)
 	c.thread.exec.Store(pending)
 	return continued, nil
 }

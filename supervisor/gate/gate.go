@@ -6,8 +6,8 @@
 // path is then made by guard, on pinned descriptors, and never continued; only
 // an exec is, and it is checked again at its stop.
 //
-// Lock order: thread.mu, names, writing, then the locks inside tree, process
-// and tally. The tracer's thread takes no thread.mu that a worker can hold.
+// Lock order: thread.mu, names, then the locks inside tree, process and
+// tally. The tracer's thread takes no thread.mu that a worker can hold.
 package gate
 
 import (
@@ -36,9 +36,11 @@ type Backend interface {
 	Continue()
 	// Return takes a result, or a negated errno.
 	Return(result int64) error
-	// Give returns a copy of guard's descriptor fd. It fails with EMFILE, and
-	// leaves the call open, if the caller has no room.
+	// Give returns a copy of guard's descriptor fd, and closes that unless it fails.
+	// It fails with EMFILE, and leaves the call open, if the caller has no room.
 	Give(fd int, how Gift) error
+	// Outlast waits until those copies are closed.
+	Outlast(Copies)
 	// Interrupt ends the call as a signal would.
 	Interrupt()
 	// Take copies a descriptor of the caller's where pidfd_getfd cannot. The
@@ -57,7 +59,23 @@ type Gift struct {
 	CloseOnExec bool
 	// Terminal: it becomes the caller's controlling terminal, if it may.
 	Terminal bool
+	// Alone: guard's copy is closed before the caller runs on. An end of a FIFO or
+	// a device that outlived the caller's would meet the next peer in its place.
+	Alone bool
+	// Writable: it is a regular file that is open for writing.
+	Writable bool
 }
+
+// Copies names descriptors that guard has given and not yet closed. They can outlive
+// the caller's own by a moment, and with them what the kernel ties to an open file.
+type Copies int
+
+const (
+	// AllCopies may hold a lock.
+	AllCopies Copies = iota
+	// WritableCopies keep a file from being run or leased.
+	WritableCopies
+)
 
 // Syscall is a call as the kernel reports it.
 type Syscall struct {
@@ -108,9 +126,6 @@ type Gate struct {
 	tally   tally
 	// background holds what must end before the session does: hashes and snapshots.
 	background sync.WaitGroup
-	// writing is held, shared, while guard has a copy of a file that it opened
-	// for writing. An exec of that file would meanwhile fail with ETXTBSY.
-	writing sync.RWMutex
 }
 
 // New returns the gate for a tree whose first process is pid, a child of guard.

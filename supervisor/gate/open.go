@@ -164,7 +164,7 @@ func (c *call) tryCreate(o *opening) (reply, error) {
 	}
 	c.caller.Made(fd, file.Path)
 	c.changed(file.Path)
-	return c.opened(o, fd, true), nil
+	return o.opened(fd, true), nil
 }
 
 // openFile opens a file that exists.
@@ -213,9 +213,11 @@ func (c *call) openToWrite(o *opening, file *resolve.File, k keeping, open func(
 	return c.carryOut(k, open, acts...)
 }
 
+// memoryMajor is that of /dev/null and its like, which keep no state for an open file.
+const memoryMajor = 1
+
 // mayBlock reports whether the open waits for a peer or a carrier.
 func mayBlock(o *opening, file *resolve.File) bool {
-	const memoryMajor = 1
 	if o.has(unix.O_NONBLOCK) {
 		return false
 	}
@@ -238,18 +240,18 @@ func (c *call) reopened(o *opening, file *resolve.File, fd int) reply {
 	if regular && o.writes() && !file.Unnamed {
 		c.changed(file.Path)
 	}
-	r := c.opened(o, fd, regular || o.has(unix.O_TMPFILE))
-	r.effect = r.effect || file.Is(unix.S_IFIFO)
+	r := o.opened(fd, regular || o.has(unix.O_TMPFILE))
+	if file.Is(unix.S_IFIFO) {
+		r.effect, r.gift.Alone = true, true
+	}
 	if file.Is(unix.S_IFCHR) {
-		r.gift.Terminal = c.openedDevice(o, file, fd)
+		r.gift.Terminal, r.gift.Alone = c.openedDevice(o, file, fd), unix.Major(file.Device) != memoryMajor
 	}
 	return r
 }
 
-func (c *call) opened(o *opening, fd int, regular bool) reply {
-	r := reply{kind: descriptor, value: int64(fd), gift: Gift{CloseOnExec: o.has(unix.O_CLOEXEC)}, effect: o.has(unix.O_CREAT)}
-	if r.writable = regular && o.writes(); r.writable {
-		c.writing.RLock()
-	}
-	return r
+// opened is the reply that gives fd.
+func (o *opening) opened(fd int, regular bool) reply {
+	gift := Gift{CloseOnExec: o.has(unix.O_CLOEXEC), Writable: regular && o.writes()}
+	return reply{kind: descriptor, value: int64(fd), gift: gift, effect: o.has(unix.O_CREAT)}
 }

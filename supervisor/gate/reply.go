@@ -7,8 +7,6 @@ type reply struct {
 	kind  replyKind
 	value int64 // the result, or guard's descriptor
 	gift  Gift
-	// writable: the descriptor is a file open for writing, and holds Gate.writing.
-	writable bool
 	// effect: making the call twice would not be like making it once.
 	effect bool
 	// blocking: the kernel makes the call, and may wait in it.
@@ -76,18 +74,16 @@ func (c *call) answer(r reply) {
 		}
 		err = c.backend.Return(r.value)
 	case descriptor:
-		if err = c.backend.Give(int(r.value), r.gift); err == unix.EMFILE {
+		if err = c.backend.Give(int(r.value), r.gift); err == nil {
+			return
+		} else if err == unix.EMFILE {
 			r.effect, err = false, c.backend.Return(-int64(unix.EMFILE))
 		}
 	case ended, judgedAnew:
 	}
-	writable := r.writable
-	if r.writable = false; err != nil && r.effect {
+	if err != nil && r.effect {
 		c.keep(r)
 	} else if r.kind == descriptor {
 		unix.Close(int(r.value))
-	}
-	if writable {
-		c.writing.RUnlock()
 	}
 }

@@ -15,6 +15,12 @@ func changeDirectory(c *call) (reply, error) {
 	return continued, nil
 }
 
+// tryLock is for a call that fails if another open file has a lock.
+func tryLock(c *call) (reply, error) {
+	c.backend.Outlast(AllCopies)
+	return continued, nil
+}
+
 func chroot(c *call) (reply, error) {
 	c.thread.view.Load().rooted.Store(true)
 	return continued, nil

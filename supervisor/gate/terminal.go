@@ -129,5 +129,5 @@ func (c *call) openControlling(o *opening, file *resolve.File) (reply, error) {
 		return reply{}, unix.ENXIO
 	}
 	fd, err := guard.Reopen(&terminal, o.flags, 0)
-	return c.opened(o, fd, false), err
+	return o.opened(fd, false), err
 }
