@@ -126,7 +126,9 @@ func (n *notified) giveThenReturn(fd int, how gate.Gift) error {
 	if n.hold(tracer.RestartAlways) == nil && how.Terminal {
 		n.tracer.Do(func() { acquireTerminal(n.stop, number) })
 	}
-	_ = n.Return(int64(number))
+	if n.Return(int64(number)) != nil {
+		return gate.UntoldError(number)
+	}
 	return nil
 }
 

@@ -43,11 +43,11 @@ func (c *call) openDirectly(o *opening) (r reply, settled bool, err error) {
 		return r, true, err
 	}
 	opened := o.opened(file.FD, false)
-	file.FD, opened.gift.Alone = 0, file.Is(unix.S_IFIFO)
-	if !file.Is(unix.S_IFIFO) || o.has(unix.O_NONBLOCK) {
+	fifo := file.Is(unix.S_IFIFO)
+	file.FD, opened.effect, opened.gift.Alone = 0, fifo, fifo
+	if !fifo || o.has(unix.O_NONBLOCK) {
 		return opened, true, nil
 	}
-	opened.effect = true
 	return reply{wait: func() reply {
 		err := c.awaitWriter(int(opened.value))
 		if err != nil {

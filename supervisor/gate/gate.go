@@ -66,6 +66,12 @@ type Gift struct {
 	Writable bool
 }
 
+// UntoldError says that a descriptor was given and closed, but that a signal took the
+// caller away before it learnt this number.
+type UntoldError int
+
+func (UntoldError) Error() string { return "the caller left before it learnt its descriptor" }
+
 // Copies names descriptors that guard has given and not yet closed. They can outlive
 // the caller's own by a moment, and with them what the kernel ties to an open file.
 type Copies int

@@ -241,11 +241,11 @@ func (c *call) reopened(o *opening, file *resolve.File, fd int) reply {
 		c.changed(file.Path)
 	}
 	r := o.opened(fd, regular || o.has(unix.O_TMPFILE))
-	if file.Is(unix.S_IFIFO) {
+	if file.Is(unix.S_IFIFO) || file.Is(unix.S_IFCHR) && unix.Major(file.Device) != memoryMajor {
 		r.effect, r.gift.Alone = true, true
 	}
 	if file.Is(unix.S_IFCHR) {
-		r.gift.Terminal, r.gift.Alone = c.openedDevice(o, file, fd), unix.Major(file.Device) != memoryMajor
+		r.gift.Terminal = c.openedDevice(o, file, fd)
 	}
 	return r
 }

@@ -1,6 +1,10 @@
 package gate
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
 
 // reply is how a call ends. The zero value returns 0.
 type reply struct {
@@ -76,6 +80,8 @@ func (c *call) answer(r reply) {
 	case descriptor:
 		if err = c.backend.Give(int(r.value), r.gift); err == nil {
 			return
+		} else if number, untold := errors.AsType[UntoldError](err); untold {
+			r = reply{value: int64(number), effect: true}
 		} else if err == unix.EMFILE {
 			r.effect, err = false, c.backend.Return(-int64(unix.EMFILE))
 		}

@@ -42,8 +42,15 @@ int main(void) {
 		check(rmdir("d") == 0, "rmdir");
 	}
 
-	// This one blocks without guard too, so a signal must end it.
 	mkfifo("fifo", 0600);
+	setitimer(ITIMER_REAL, &(struct itimerval){{0, 300}, {0, 300}}, NULL);
+	while (signals < 3000) {
+		int fd = open("fifo", O_RDWR);
+		check(fd == poller + 1, "open both ends of a FIFO");
+		close(fd);
+	}
+
+	// This one blocks without guard too, so a signal must end it.
 	check(open("fifo", O_RDONLY) < 0 && errno == EINTR, "open a FIFO");
 	setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 	unlink("fifo");
