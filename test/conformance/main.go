@@ -32,7 +32,7 @@ type comparison struct {
 
 func main() {
 	c := &comparison{}
-	names := flag.String("suites", "cpython go git work", "the suites to run")
+	names := flag.String("suites", "cpython go git stress-ng work", "the suites to run")
 	modes := flag.String("modes", "seccomp ptrace", "the modes to compare with bare")
 	filter := flag.String("only", "", "run only the parts whose names match this expression")
 	flag.BoolVar(&c.all, "all", false, "run all of git's scripts")
@@ -63,7 +63,7 @@ func (c *comparison) run(names []string) error {
 	for _, name := range names {
 		i := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })
 		if i < 0 {
-			return fmt.Errorf("no suite %s: choose cpython, go, git or work", name)
+			return fmt.Errorf("no suite %s: choose cpython, go, git, stress-ng or work", name)
 		}
 		t, err := c.suite(&suites[i])
 		if err != nil {

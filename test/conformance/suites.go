@@ -49,6 +49,12 @@ var suites = []suite{{
 	line:    `(?m)^(?P<result>ok|not ok) (?P<test>\d+)(?P<result> # skip)?`,
 	words:   map[string]result{"ok": pass, "ok # skip": skip},
 }, {
+	name: "stress-ng", flags: observe,
+	parts:   named(stressors),
+	command: `stress-ng --$0 2 --timeout 2 --verify --metrics-brief --temp-path tmp`,
+	line:    `(?m)(?P<result>\w*successful) (?P<test>run) completed`,
+	words:   map[string]result{"successful": pass},
+}, {
 	name: "work", flags: []string{"--profile", "default", "--fail-on-refusal"}, mustPass: true,
 	parts:   named("cargo npm maven go chromium"),
 	command: `mkdir -p $0 && cd $0 && bash -eu ~/work/$0.sh`,
@@ -59,6 +65,14 @@ var suites = []suite{{
 func named(parts string) func(string, bool) []string {
 	return func(string, bool) []string { return strings.Fields(parts) }
 }
+
+// stressors repeat gated calls in tight loops, and so meet races that tests do not.
+// They keep to their own files, processes and sockets.
+const stressors = `access chattr chdir chmod dentry dir dirdeep dirmany dnotify dup fcntl filename flock fstat inode-flags inotify
+	lease link locka lockf lockofd mknod open rename symlink touch utime xattr fifo pipe pty
+	clone daemon exec fork pidfd pthread session spawn vfork wait zombie
+	sigchld sigfd sigio signal sigpending sigpipe sigq sigrt sigsuspend
+	epoll poll sock sockabuse sockfd sockmany sockpair udp`
 
 // gitChoice are the scripts that lean most on files, processes and sockets.
 const gitChoice = `t0001 t0003 t0005 t0008 t0021 t0035 t0050 t0052 t0055 t0060 t0061 t0070 t0301 t1004 t1050 t1060 t1300 t1301 t1304

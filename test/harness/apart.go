@@ -19,6 +19,7 @@ echo "user:x:$(id -u):$(id -g)::$HOME:/bin/bash" | cat - /etc/passwd >/run/passw
 echo "user:x:$(id -g):" | cat - /etc/group >/run/group
 mount --bind /run/passwd /etc/passwd
 mount --bind /run/group /etc/group
+chmod 555 /run
 %s
 env --default-signal setpriv --inh-caps -all prlimit --nproc=8192 --core=0 "$@"
 exit`
