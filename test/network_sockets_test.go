@@ -115,6 +115,28 @@ large_sendmsg ([8388608, 8388608], [True, True])
 	})
 }
 
+// TestOwnSocketAtOnce connects to each socket file as soon as it is there.
+func TestOwnSocketAtOnce(t *testing.T) {
+	each(t, backends, func(b *box) {
+		b.write("proj/eager.py", `import os
+from socket import *
+names = ["s%d" % i for i in range(300)]
+waiting, ready = os.pipe()
+if os.fork() == 0:
+    os.close(ready)
+    servers = [socket(AF_UNIX, SOCK_DGRAM) for _ in names]
+    for s, name in zip(servers, names): os.read(waiting, 1), s.bind(name)
+    os.read(waiting, 1), os._exit(0)
+for name in names:
+    os.write(ready, b".")
+    while True:
+        try: socket(AF_UNIX, SOCK_DGRAM).connect(name); break
+        except (FileNotFoundError, ConnectionRefusedError): pass
+os.close(ready), os.wait(), print("all")`)
+		b.clean(b.run("python3", "eager.py"), "all\n")
+	})
+}
+
 // TestNetworkOwnServers polls for a server of the tree's own, in another process.
 func TestNetworkOwnServers(t *testing.T) {
 	const script = `import errno, os, sys

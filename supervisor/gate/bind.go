@@ -109,6 +109,17 @@ func (c *call) bindPath(socket int, name string) (reply, error) {
 	return r, err
 }
 
+// ownsSocket reports whether the tree made a socket file. The file shows before
+// bindPath has noted it, so one that seems to be a stranger's waits for that.
+func (g *Gate) ownsSocket(f *resolve.File) bool {
+	if g.made.has(f) {
+		return true
+	}
+	g.names.mu.RLock()
+	defer g.names.mu.RUnlock()
+	return g.made.has(f)
+}
+
 func leadsTo(dir int, path string, want *resolve.File) bool {
 	fd, err := unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS})
 	if err != nil {

@@ -144,7 +144,7 @@ func (c *call) routeUnix(s socket, to address) (address, error) {
 			return nil, err
 		}
 		c.borrowed = append(c.borrowed, file.FD)
-		a.Path, a.Own, to = file.Path, c.made.has(&file), unixAddress(file.Handle())
+		a.Path, a.Own, to = file.Path, c.ownsSocket(&file), unixAddress(file.Handle())
 		switch {
 		case slices.Contains(resolvers, strings.TrimPrefix(file.Path, "/var")):
 			err = unix.ENOENT
