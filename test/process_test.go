@@ -74,7 +74,7 @@ const allowDebug = "{id: debugging, action: allow, match: {ops: debug}}"
 func TestDebugLimits(t *testing.T) {
 	routes := map[string]string{
 		"ptrace":  sys(call(unix.SYS_PTRACE, num(unix.PTRACE_SEIZE), "$TARGET", "0", "0")) + " | grep -x 0",
-		"vm":      sys(call(unix.SYS_PROCESS_VM_READV, "$TARGET", words(0x20000000, 1), "1", words(1, 1), "1", "0")) + " | grep -x EFAULT",
+		"vm":      sys(call(unix.SYS_PROCESS_VM_READV, "$TARGET", words(0x50000000, 1), "1", words(1, 1), "1", "0")) + " | grep -x EFAULT",
 		"mem":     "true </proc/$TARGET/mem",
 		"getfd":   sys(call(unix.SYS_PIDFD_OPEN, "$TARGET", "0"), call(unix.SYS_PIDFD_GETFD, "%0", "1", "0")) + " | grep -x 4",
 		"pipe":    "true >/proc/$TARGET/fd/9",

@@ -21,7 +21,7 @@ static long results[4096];
 static char *low(size_t size) {
 	static char *next;
 	if (!next)
-		next = mmap((void *)0x20000000, 1 << 24, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		next = mmap((void *)0x50000000, 1 << 24, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); // past the heap, which starts anywhere in the first gigabyte
 	char *p = next;
 	next += (size + 263) & ~7UL;
 	return p;
