@@ -14,6 +14,7 @@ import (
 )
 
 // Last names the session that began most recently, of those that ran something.
+// From a user it means their workspace's: see Latest.
 const Last = "last"
 
 // A log is named for when its session began and for its id, so that listing

@@ -10,6 +10,8 @@ import (
 type Source interface {
 	// Sessions lists sessions, oldest first: all, or the one named as for Find.
 	Sessions(name string) iter.Seq2[*Info, error]
+	// Latest returns what Last means in a directory, given by its real path.
+	Latest(dir string) (Latest, error)
 	// Entries returns what a query selects, in order of time.
 	Entries(Query) iter.Seq2[*Entry, error]
 	// String names the source for a message.

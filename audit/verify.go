@@ -67,6 +67,26 @@ var ErrNoKey = errors.New("the log is sealed, and its public key is not here; gi
 // Verify checks one session, named as for Find, or for no name all. With no key
 // it takes that of the state directory. An error means that it could not tell.
 func Verify(stateDir, session string, key PublicKey) (*Verification, error) {
+	return verifyChosen(stateDir, key, func(logs []Log) ([]Log, error) {
+		if session == "" {
+			return logs, nil
+		}
+		l, err := find(logs, stateDir, session)
+		return []Log{l}, err
+	})
+}
+
+// VerifyLatest checks the session that Last means in a directory, and those that
+// are Unplaced: else removing a log would pass the one before it off as the last.
+func VerifyLatest(stateDir, dir string, key PublicKey) (v *Verification, last Latest, err error) {
+	v, err = verifyChosen(stateDir, key, func(logs []Log) (_ []Log, err error) {
+		last, err = latest(logs, stateDir, dir)
+		return slices.DeleteFunc(logs, func(l Log) bool { return l.ID != last.ID && !slices.Contains(last.Unplaced, l.ID) }), err
+	})
+	return v, last, err
+}
+
+func verifyChosen(stateDir string, key PublicKey, choose func([]Log) ([]Log, error)) (*Verification, error) {
 	logs, err := Logs(stateDir)
 	if err != nil {
 		return nil, err
@@ -99,12 +119,11 @@ func Verify(stateDir, session string, key PublicKey) (*Verification, error) {
 	} else if key != "" && only == "" {
 		v.Ledger = &Problem{File: filepath.Join(dir, ledgerFile), What: "the ledger is missing, so sessions may be too; to check one session without it, give its file"}
 	}
-	if session != "" || len(logs) == 0 && v.Ledger == nil {
-		l, err := find(logs, stateDir, session)
-		if err != nil {
-			return nil, err
-		}
-		logs = []Log{l}
+	if len(logs) == 0 && v.Ledger == nil {
+		return nil, NoSessions(stateDir)
+	}
+	if logs, err = choose(logs); err != nil {
+		return nil, err
 	}
 
 	v.Sessions = make([]Verified, len(logs))

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"guard/audit"
@@ -62,6 +64,44 @@ func (f *Fleet) Sessions(name string) iter.Seq2[*audit.Info, error] {
 	}
 }
 
+// Latest implements audit.Source. The same path on another host is another workspace.
+func (f *Fleet) Latest(dir string) (audit.Latest, error) {
+	host, _ := os.Hostname()
+	begunHere := allOf(anyOf(not(has("workspace")), is("workspace", "")), is("cwd", audit.Text(dir)))
+	places := []clause{anyOf(is("workspace", audit.Text(dir)), begunHere)}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		places = append(places, is("workspace", audit.Text(filepath.Dir(dir))))
+	}
+	for _, place := range places {
+		if s, err := f.newest(is("hostname", audit.Text(host)), place); err != nil || s.ID != "" {
+			return audit.Latest{Session: s, Here: true}, err
+		}
+	}
+	s, err := f.newest()
+	if err == nil && s.ID == "" {
+		err = f.noSession(audit.Last)
+	}
+	return audit.Latest{Session: s}, err
+}
+
+// newest returns a session with no id if none matches.
+func (f *Fleet) newest(clauses ...clause) (audit.Session, error) {
+	s := sessions(allOf(append(clauses, not(is("kind", audit.Desk)))...))
+	s.backward, s.size = true, 1
+	for page, err := range f.pages(s) {
+		if err != nil {
+			return audit.Session{}, err
+		} else if len(page) > 0 {
+			return page[0].Digest().Info.Session, nil
+		}
+	}
+	return audit.Session{}, nil
+}
+
+func (f *Fleet) noSession(name string) error {
+	return fmt.Errorf("no session %q in %s; list them with: guard sessions --fleet", name, f)
+}
+
 // scope selects the session that a name means, as audit.Find does, or for no name all.
 func (f *Fleet) scope(name string) (clause, error) {
 	if name == "" {
@@ -85,7 +125,7 @@ func (f *Fleet) scope(name string) (clause, error) {
 			}
 		}
 	}
-	return nil, fmt.Errorf("no session %q in %s; list them with: guard sessions --fleet", name, f)
+	return nil, f.noSession(name)
 }
 
 // Entries implements audit.Source.

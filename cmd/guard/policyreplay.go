@@ -95,7 +95,7 @@ func policyLearn() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	options := policyFlags(cmd)
-	sessions := cmd.Flags().StringArrayP("session", "s", []string{audit.Last}, "a session's `id`, a unique prefix of it, or last (repeatable)")
+	sessions := cmd.Flags().StringArrayP("session", "s", []string{audit.Last}, "a session's `id`, a unique prefix of it, or last for this workspace's newest (repeatable)")
 	_ = cmd.RegisterFlagCompletionFunc("session", completeSession)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		options.Profile = cmp.Or(options.Profile, "strict")

@@ -47,10 +47,15 @@ It never holds the contents of a secret file. Only you can read it until you pas
 }
 
 func (f *reportFlags) report() (err error) {
-	request := incident.Request{Session: cmp.Or(f.from.session, audit.Last), Version: version}
+	request := incident.Request{Version: version}
 	if request.Dir, err = f.from.dir(); err != nil {
 		return err
 	}
+	f.from.session = cmp.Or(f.from.session, audit.Last)
+	if err = f.from.resolveLast(audit.Dir(request.Dir)); err != nil {
+		return err
+	}
+	request.Session = f.from.session
 	if request.Key, err = f.trustedKey(); err != nil {
 		return err
 	}

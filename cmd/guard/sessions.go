@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"guard/audit"
 	"guard/supervisor/config"
@@ -29,13 +33,79 @@ func init() {
 	root.AddCommand(cmd)
 }
 
-// findSession returns the log that a value of --session names.
-func findSession(name string) (audit.Log, error) {
+// findSession returns the log that a value of --session names, for a command that only shows.
+func findSession(name string) (audit.Log, error) { return findOwnSession(name, lastToShow) }
+
+// findSessionToChange is findSession for a command that changes anything.
+func findSessionToChange(name string) (audit.Log, error) { return findOwnSession(name, lastToChange) }
+
+func findOwnSession(name string, last func(audit.Source) (string, error)) (audit.Log, error) {
 	stateDir, err := config.StateDir()
+	if err == nil && name == audit.Last {
+		name, err = last(audit.Dir(stateDir))
+	}
 	if err != nil {
 		return audit.Log{}, err
 	}
 	return audit.Find(stateDir, name)
+}
+
+// lastToShow returns the id that last stands for, and says so if it may not be the one that was meant.
+func lastToShow(source audit.Source) (string, error) {
+	last, err := source.Latest(currentDir())
+	if err != nil {
+		return "", err
+	}
+	if len(last.Unplaced) > 0 {
+		say(unplaced(&last) + "; showing " + sessionPlace(&last.Session))
+	}
+	sayIfElsewhere(&last)
+	return last.ID, nil
+}
+
+// lastToChange returns the id that last stands for, if there is no doubt of it.
+func lastToChange(source audit.Source) (string, error) {
+	last, err := source.Latest(currentDir())
+	switch {
+	case err != nil:
+		return "", err
+	case !last.Here:
+		return "", fmt.Errorf("no session has run in this workspace; the newest is %s; give its id if you mean that one", sessionPlace(&last.Session))
+	case len(last.Unplaced) > 0:
+		return "", fmt.Errorf("%s; give its id, or that of %s", unplaced(&last), sessionPlace(&last.Session))
+	}
+	return last.ID, nil
+}
+
+func sayIfElsewhere(last *audit.Latest) {
+	if !last.Here {
+		say("no session has run in this workspace; showing the newest, " + sessionPlace(&last.Session))
+	}
+}
+
+func unplaced(last *audit.Latest) string {
+	return "the log of session " + shortID(last.Unplaced[0]) + " cannot be read, and it may be this workspace's last"
+}
+
+// sessionPlace names a session and where it ran.
+func sessionPlace(s *audit.Session) string {
+	text := shortID(s.ID)
+	if dir := cmp.Or(s.Workspace, s.Cwd); dir != "" {
+		text += " in " + audit.Printable(dir)
+	}
+	if host, _ := os.Hostname(); s.Hostname != "" && s.Hostname != host {
+		text += " on " + audit.Printable(s.Hostname)
+	}
+	return text
+}
+
+// currentDir returns the real path, as a workspace is recorded by that.
+func currentDir() string {
+	dir, err := unix.Getwd()
+	if err != nil {
+		return os.Getenv("PWD") // the session may have removed it
+	}
+	return dir
 }
 
 func listSessions(from *sourceFlags, all, live, asJSON bool) error {
@@ -97,7 +167,7 @@ func sessionStatus(info *audit.Info) string {
 
 // addSessionFlag gives a command --session, with its completion.
 func addSessionFlag(cmd *cobra.Command, session *string, byDefault string) {
-	cmd.Flags().StringVarP(session, "session", "s", byDefault, "only this session: its `id`, a unique prefix of it, or last")
+	cmd.Flags().StringVarP(session, "session", "s", byDefault, "only this session: its `id`, a unique prefix of it, or last for this workspace's newest")
 	_ = cmd.RegisterFlagCompletionFunc("session", completeSession)
 }
 

@@ -31,8 +31,32 @@ func (f *sourceFlags) add(cmd *cobra.Command, defaultSession string) {
 	cmd.Flags().Lookup("fleet").Hidden = !slices.Contains([]string{"sessions", "log", "tree", "why"}, cmd.Name())
 }
 
-// open chooses where sessions, log, tree and why get their data.
+// open chooses where sessions, log, tree and why get their data, and puts an id in the place of last.
 func (f *sourceFlags) open() (audit.Source, error) {
+	source, err := f.source()
+	if err == nil {
+		err = f.resolveLast(source)
+	}
+	return source, err
+}
+
+func (f *sourceFlags) resolveLast(source audit.Source) (err error) {
+	if f.meansWorkspace() {
+		f.session, err = lastToShow(source)
+	}
+	return err
+}
+
+// meansWorkspace reports whether the session is last, and there is a choice to
+// make. One file holds one session, and a session can read only its own log.
+func (f *sourceFlags) meansWorkspace() bool {
+	if stat, err := os.Stat(f.log); err == nil {
+		return f.session == audit.Last && stat.IsDir()
+	}
+	return f.session == audit.Last && (f.fleet || f.allUsers || !gate.InSession())
+}
+
+func (f *sourceFlags) source() (audit.Source, error) {
 	if f.fleet {
 		settings, err := config.LoadSettings()
 		if err != nil {

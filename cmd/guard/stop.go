@@ -17,7 +17,7 @@ func init() {
 	cmd := &cobra.Command{
 		Use:   "stop SESSION...",
 		Short: "End a live session and all that runs in it",
-		Long: `End a live session: its id, a unique prefix of that, or last.
+		Long: `End a live session: its id, a unique prefix of that, or last for this workspace's newest.
 
 Its processes get SIGTERM, and SIGKILL two seconds later. On a host with the daemon an
 admin can stop anyone's. The exit status is 0 once it has ended, and 1 if it was not stopped.`,
@@ -37,7 +37,7 @@ admin can stop anyone's. The exit status is 0 once it has ended, and 1 if it was
 		}
 		var failed error
 		for _, name := range names {
-			id, err := logbook.Stop(name)
+			id, err := stopSession(name)
 			if failed = errors.Join(failed, err); id != "" {
 				fmt.Println("stopped session", audit.Printable(id))
 			}
@@ -48,4 +48,16 @@ admin can stop anyone's. The exit status is 0 once it has ended, and 1 if it was
 		return nil
 	}
 	root.AddCommand(cmd)
+}
+
+// stopSession leaves an id to logbook, as it may be another user's.
+func stopSession(name string) (id string, err error) {
+	if name == audit.Last {
+		l, err := findSessionToChange(name)
+		if err != nil {
+			return "", err
+		}
+		name = l.ID
+	}
+	return logbook.Stop(name)
 }

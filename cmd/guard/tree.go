@@ -44,12 +44,12 @@ programs is folded, but for the way to its refusals, approvals and failures.`,
 }
 
 func (f *treeFlags) show() error {
+	if f.from.session == "" {
+		f.from.session = audit.Last
+	}
 	source, err := f.from.open()
 	if err != nil {
 		return err
-	}
-	if f.from.session == "" {
-		f.from.session = audit.Last
 	}
 	out := newPage()
 	query := audit.Query{Session: f.from.session, Filter: audit.Filter{Notable: true}}

@@ -105,7 +105,7 @@ func (f *verifyFlags) verify() error {
 	if err != nil {
 		return err
 	}
-	v, err := audit.Verify(dir, f.from.session, key)
+	v, err := f.check(dir, key)
 	if err != nil {
 		return err
 	} else if v.Key != key {
@@ -124,6 +124,17 @@ func (f *verifyFlags) verify() error {
 		say("this was checked with your own key; if the log is someone else's, give theirs with --key")
 	}
 	return exitError{status: exitNo}
+}
+
+func (f *verifyFlags) check(dir string, key audit.PublicKey) (*audit.Verification, error) {
+	if !f.from.meansWorkspace() {
+		return audit.Verify(dir, f.from.session, key)
+	}
+	v, last, err := audit.VerifyLatest(dir, currentDir(), key)
+	if err == nil {
+		sayIfElsewhere(&last)
+	}
+	return v, err
 }
 
 // printVerified lists what needs a look, and counts the rest.
