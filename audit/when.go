@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -8,7 +9,11 @@ import (
 	"time"
 )
 
-const day = 24 * time.Hour
+const (
+	day   = 24 * time.Hour
+	year  = 365 * day
+	month = year / 12
+)
 
 // Timestamp writes a time as the log does.
 func Timestamp(t time.Time) string { return t.UTC().Format(timeLayout) }
@@ -32,19 +37,34 @@ func ParseTime(text string, now time.Time) (first, last time.Time, err error) {
 			return time.Unix(n, 0), time.Unix(n, 0), nil
 		}
 	}
-	if age, ok := parseAge(spelling); ok {
-		return now.Add(-age), now.Add(-age), nil
+	if age, err := parseAge(text, false); !errors.Is(err, errNoAge) {
+		return now.Add(-age), now.Add(-age), err
 	}
 	return first, last, fmt.Errorf("%q is not a time; try 10m, \"2 hours ago\", yesterday, 14:30 or \"2027-01-02 14:30\"", text)
 }
 
 // ParseDuration reads a length of time as people type it: 15m, 1h30m, "30 days".
-func ParseDuration(text string) (time.Duration, error) {
+func ParseDuration(text string) (time.Duration, error) { return parseLength(text, false) }
+
+// ParseRetention is ParseDuration for how long data is kept. There 6m is as likely
+// to mean months as 6M is, and the wrong guess would delete the data.
+func ParseRetention(text string) (time.Duration, error) { return parseLength(text, true) }
+
+func parseLength(text string, long bool) (time.Duration, error) {
 	spelling := strings.ToUpper(strings.TrimSpace(text))
-	if length, ok := parseAge(spelling); ok && length > 0 && spelling[0] != '-' && !strings.HasSuffix(spelling, "AGO") {
-		return length, nil
+	length, err := parseAge(text, long)
+	if errors.Is(err, errNoAge) || err == nil && length == 0 || spelling[0] == '-' || strings.HasSuffix(spelling, "AGO") {
+		return 0, fmt.Errorf("%q is not a length of time; try 90s, 15min, 2h, 30d, 6mo or 1y", text)
 	}
-	return 0, fmt.Errorf("%q is not a length of time; try 90s, 15m, 2h or 30d", text)
+	return length, err
+}
+
+// CheckSeparators refuses a quantity whose number depends on the writer's country.
+func CheckSeparators(text string) error {
+	if regexp.MustCompile(`\d,\d|(^|[^\d.])[1-9]\d{0,2}\.\d{3}($|\D)`).MatchString(text) {
+		return fmt.Errorf("%q could have a decimal mark or a thousands separator; write the number like 1.5 or 1500", text)
+	}
+	return nil
 }
 
 func parseDateTime(text string, zone *time.Location) (time.Time, bool) {
@@ -64,28 +84,35 @@ func parseDateTime(text string, zone *time.Location) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// parseAge reads NOW, 90M, -1H30M and 2 DAYS AGO.
-func parseAge(text string) (age time.Duration, ok bool) {
-	if text == "NOW" {
-		return 0, true
+var errNoAge = errors.New("not an age")
+
+// parseAge reads now, 90m, -1H30M and 2 days ago. Any error but errNoAge says how
+// the text is ambiguous. With long, months are as likely as minutes.
+func parseAge(text string, long bool) (age time.Duration, err error) {
+	const oldest = 100 * year // well short of an overflow
+	if strings.EqualFold(strings.TrimSpace(text), "now") {
+		return 0, nil
 	}
-	const oldest = 100 * 365 * day // well short of an overflow
-	term := regexp.MustCompile(`^(\d+(?:\.\d+)?) *([A-Z]+) *`)
-	text = strings.TrimPrefix(strings.TrimSuffix(text, " AGO"), "-")
-	for text != "" {
-		match := term.FindStringSubmatch(text)
-		if match == nil {
-			return 0, false
-		}
-		n, err := strconv.ParseFloat(match[1], 64)
-		unit := unitNamed(match[2])
-		if err != nil || unit == 0 {
-			return 0, false
-		}
-		age, ok = time.Duration(min(float64(age)+n*float64(unit), float64(oldest))), true
-		text = text[len(match[0]):]
+	const term = `(\d+(?:[.,]\d+)?) *([a-zA-Z]+) *`
+	whole := regexp.MustCompile(`^-?((?:` + term + `)+?)(?i: ago)?$`).FindStringSubmatch(strings.TrimSpace(text))
+	if whole == nil {
+		return 0, errNoAge
 	}
-	return age, ok
+	var previous time.Duration
+	err = CheckSeparators(text)
+	for _, match := range regexp.MustCompile(term).FindAllStringSubmatch(whole[1], -1) {
+		number, name := match[1], match[2]
+		unit := unitNamed(strings.ToUpper(name))
+		if unit == 0 {
+			return 0, errNoAge
+		}
+		if err == nil && previous != time.Hour && (name == "M" || name == "m" && (long || previous == year)) {
+			err = fmt.Errorf("%q could mean %[2]s minutes or %[2]s months; write %[2]smin or %[2]smo", number+name, number)
+		}
+		n, _ := strconv.ParseFloat(number, 64) // a comma has been refused, and too much is infinity
+		age, previous = time.Duration(min(float64(age)+n*float64(unit), float64(oldest))), unit
+	}
+	return age, err
 }
 
 func unitNamed(name string) time.Duration {
@@ -102,6 +129,10 @@ func unitNamed(name string) time.Duration {
 		return day
 	case "W", "WEEK", "WEEKS":
 		return 7 * day
+	case "MO", "MOS", "MON", "MONTH", "MONTHS":
+		return month
+	case "Y", "YR", "YRS", "YEAR", "YEARS":
+		return year
 	}
 	return 0
 }

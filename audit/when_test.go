@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -15,6 +16,7 @@ func TestParseTime(t *testing.T) {
 		"9:30": "01-02 09:30:00", "09:30:15": "01-02 09:30:15", "9am": "01-02 09:00:00", "yesterday 3:15pm": "01-01 15:15:00",
 		"2027-01-01 08:00": "01-01 08:00:00", "2027-01-01T08:00:00.123Z": "01-01 10:00:00", "2027-01-01 08:00:00 UTC": "01-01 10:00:00",
 		"2027-01-01T08:00:00-01:00": "01-01 11:00:00", "@1798761600": "01-01 02:00:00",
+		"1 year ago": "01-02 12:00:00", "1mo": "12-03 02:00:00", "1H30M AGO": "01-02 10:30:00", "6M": "error", "6M ago": "error",
 		"": "error", "10": "error", "soon": "error", "3 moons ago": "error", "25:00": "error", "2027-02-30": "error", "@x": "error",
 	} {
 		first, last, err := ParseTime(text, now)
@@ -26,6 +28,30 @@ func TestParseTime(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%q is %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestParseDuration(t *testing.T) {
+	const halfYear = 4380 * time.Hour
+	for text, want := range map[string]time.Duration{
+		"6m": 6 * time.Minute, "6MIN": 6 * time.Minute, "1H30M": 90 * time.Minute, "1.5 h": 90 * time.Minute, "0.001s": time.Millisecond,
+		"6mo": halfYear, "6 months": halfYear, " 6 Months ": halfYear, "0.5y": halfYear, "1y 6mo": 3 * halfYear,
+		"1y": 365 * day, "1 year": 365 * day, "12 months": 365 * day, "999 years": 100 * 365 * day,
+	} {
+		if got, err := ParseDuration(text); got != want || err != nil {
+			t.Errorf("%q is %v, %v; want %v", text, got, err, want)
+		}
+	}
+	for want, texts := range map[string][]string{
+		"could mean 6 minutes or 6 months; write 6min or 6mo": {"6M", "6 M", "1y6m"},
+		"a decimal mark or a thousands separator":             {"1.000 days", "1,5h", "1,000d"},
+		"is not a length of time":                             {"", " ", "6", "0s", "now", "-1h", "-6M", "1h ago", "6M 2 moons", "1e3s", "1.d"},
+	} {
+		for _, text := range texts {
+			if got, err := ParseDuration(text); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%q is %v, %v; want %s", text, got, err, want)
+			}
 		}
 	}
 }

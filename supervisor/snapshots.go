@@ -8,7 +8,8 @@ import (
 // openSnapshots returns the store, which touches nothing until it is used.
 func (s *session) openSnapshots() (*snapshot.Store, func()) {
 	settings := s.config.Settings.Snapshots
-	store := snapshot.Open(s.config.StateDir, snapshot.Limits{Keep: settings.Keep, Quota: int64(settings.Quota)})
+	keep, _ := settings.Retention()
+	store := snapshot.Open(s.config.StateDir, snapshot.Limits{Keep: keep, Quota: int64(settings.Quota)})
 	return store, func() {
 		pruned, err := store.Close()
 		if err != nil {

@@ -32,7 +32,7 @@ the scripts and manifests that it names, and its cluster context, stay the same.
 	var terms approval.Terms
 	line := flags.String("command", "", "approve this shell `LINE`")
 	durationFlag(cmd, &terms.TTL, "ttl", "how long the grant lasts, as a `TIME` (default 15m)")
-	flags.IntVar(&terms.Uses, "uses", 0, "the grant ends after `N` uses (default: any number)")
+	flags.Var((*config.Count)(&terms.Uses), "uses", "the grant ends after `N` uses (default: any number)")
 	flags.BoolVar(&terms.Force, "force", false, "approve what cannot be undone")
 	yes := flags.Bool("yes", false, "with --force: do not ask for confirmation")
 	flags.BoolVar(&terms.Always, "always", false, "keep the grant, for this workspace, until it is revoked")

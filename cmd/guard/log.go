@@ -16,6 +16,7 @@ import (
 
 	"guard/audit"
 	"guard/policy"
+	"guard/supervisor/config"
 )
 
 // logFlags are the flags of guard log, as typed.
@@ -57,7 +58,7 @@ An operation must pass every filter. A filter given twice passes either value.`,
 	f.from.add(cmd, "")
 	flags.StringVar(&f.format, "format", "text", "print in this `form`: "+strings.Join(logFormats, ", "))
 	flags.BoolVar(&f.json, "json", false, "print one JSON object for each operation")
-	flags.IntVarP(&f.tail, "tail", "n", 0, "only the last `N` operations that pass the filters")
+	flags.VarP((*config.Count)(&f.tail), "tail", "n", "only the last `N` operations that pass the filters")
 	flags.BoolVarP(&f.follow, "follow", "f", false, "go on as the log grows; with --session, until that ends")
 	flags.StringSliceVar(&f.events, "event", nil, "only these `events`: exec, read, write, delete and so on")
 	flags.StringSliceVar(&f.decisions, "decision", nil, "only these `decisions`: allow, ask, deny")
@@ -87,9 +88,6 @@ func (f *logFlags) parse(now time.Time) (err error) {
 	}
 	if f.json && f.format != "text" && f.format != "json" {
 		return fmt.Errorf("--json and --format %s disagree; give one of them", f.format)
-	}
-	if f.tail < 0 {
-		return fmt.Errorf("--tail: %d is not a count; give 0 or more", f.tail)
 	}
 	if filter.Events, err = spelled("--event", f.events, audit.Events()); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"guard/audit"
 	"guard/supervisor/central"
+	"guard/supervisor/config"
 )
 
 func policyKeygen() *cobra.Command {
@@ -46,7 +47,8 @@ func policySign() *cobra.Command {
 	}
 	keyFile := cmd.Flags().String("key", "", "the private key's `FILE`, from guard policy keygen")
 	output := cmd.Flags().StringP("output", "o", "", "the `FILE` to replace in one step (default: standard output)")
-	serial := cmd.Flags().Uint64("serial", 0, "the `NUMBER` by which hosts refuse an older policy (default: the time in seconds, and above the output's)")
+	var given config.Count
+	cmd.Flags().Var(&given, "serial", "the `NUMBER` by which hosts refuse an older policy (default: the time in seconds, and above the output's)")
 	cobra.CheckErr(cmd.MarkFlagRequired("key"))
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		key, err := central.ReadKey(*keyFile)
@@ -60,16 +62,17 @@ func policySign() *cobra.Command {
 		if info, err := os.Stat(*output); err == nil && !info.Mode().IsRegular() {
 			return fmt.Errorf("%s is not a regular file; leave --output out to print the policy", *output)
 		}
+		serial := uint64(given)
 		replaced, _ := os.ReadFile(*output)
 		switch last := central.Serial(replaced); {
 		case last == 0 && len(replaced) > 0 && !bytes.Equal(replaced, text):
 			return fmt.Errorf("%s is not a signed policy; remove it, or choose another --output", *output)
-		case *serial == 0:
-			*serial = max(uint64(time.Now().Unix()), last+1)
-		case *serial <= last:
-			return fmt.Errorf("%s has serial %d, so hosts would refuse %d; choose a higher one", *output, last, *serial)
+		case serial == 0:
+			serial = max(uint64(time.Now().Unix()), last+1)
+		case serial <= last:
+			return fmt.Errorf("%s has serial %d, so hosts would refuse %d; choose a higher one", *output, last, serial)
 		}
-		signed, err := central.Sign(args[0], text, *serial, key)
+		signed, err := central.Sign(args[0], text, serial, key)
 		if err != nil {
 			return err
 		}
@@ -81,7 +84,7 @@ func policySign() *cobra.Command {
 			return err
 		}
 		out := newPage()
-		_ = out.line(fmt.Sprintf("signed %s with serial %d", audit.Printable(*output), *serial))
+		_ = out.line(fmt.Sprintf("signed %s with serial %d", audit.Printable(*output), serial))
 		return out.finish()
 	}
 	return cmd

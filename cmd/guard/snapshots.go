@@ -47,7 +47,8 @@ func openStore(adjust func(*snapshot.Limits)) (*snapshot.Store, error) {
 		return nil, err
 	}
 	settings, err := config.LoadSettings()
-	limits := snapshot.Limits{Keep: settings.Snapshots.Keep, Quota: int64(settings.Snapshots.Quota)}
+	keep, _ := settings.Snapshots.Retention()
+	limits := snapshot.Limits{Keep: keep, Quota: int64(settings.Snapshots.Quota)}
 	if adjust != nil {
 		adjust(&limits)
 	}

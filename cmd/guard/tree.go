@@ -11,12 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/audit"
+	"guard/supervisor/config"
 )
 
 // treeFlags are the flags of guard tree.
 type treeFlags struct {
 	from      sourceFlags
-	open      uint64
+	open      config.Count
 	all, json bool
 }
 
@@ -37,7 +38,7 @@ programs is folded, but for the way to its refusals, approvals and failures.`,
 		RunE:              func(*cobra.Command, []string) error { return f.show() },
 	}
 	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object for each program, parents first, and fold nothing")
-	cmd.Flags().Uint64Var(&f.open, "open", 0, "show only the program with the `number` that a fold gives, and open that fold")
+	cmd.Flags().Var(&f.open, "open", "show only the program with the `number` that a fold gives, and open that fold")
 	cmd.Flags().BoolVarP(&f.all, "all", "a", false, "fold nothing")
 	f.from.add(cmd, audit.Last)
 	root.AddCommand(cmd)

@@ -28,9 +28,9 @@ type Daemon struct {
 	SelfApproval bool `yaml:"self_approval"`
 
 	// The limits of each user: disk, records a second, and open connections.
-	Quota       Size `yaml:"quota"`
-	Rate        int  `yaml:"rate"`
-	Connections int  `yaml:"connections"`
+	Quota       Size  `yaml:"quota"`
+	Rate        Count `yaml:"rate"`
+	Connections Count `yaml:"connections"`
 
 	// Metrics is a loopback address and port, the path of a socket, or empty for none.
 	Metrics string `yaml:"metrics"`

@@ -37,8 +37,12 @@ type Retention Duration
 
 // UnmarshalYAML implements yaml.Unmarshaler.
 func (r *Retention) UnmarshalYAML(n *yaml.Node) error {
-	if *r = 0; strings.EqualFold(n.Value, "forever") {
+	if *r = 0; isForever(n.Value) {
 		return nil
 	}
-	return (*Duration)(r).UnmarshalYAML(n)
+	length, err := audit.ParseRetention(n.Value)
+	*r = Retention(length)
+	return atLine(n, err)
 }
+
+func isForever(text string) bool { return strings.EqualFold(text, "forever") }

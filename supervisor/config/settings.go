@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
 
 	"guard/audit/wire"
@@ -108,18 +107,6 @@ func (s *Settings) decode(data []byte, admin bool) error {
 		if section, given := sections[key]; given {
 			return fmt.Errorf("line %d: %s is the admin's to set; move it to %s", section.Line, key, AdminDir+settingsFile)
 		}
-	}
-	return nil
-}
-
-// Size is a number of bytes, written as 500MB or 2 GiB.
-type Size int64
-
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (s *Size) UnmarshalYAML(n *yaml.Node) error {
-	size, err := humanize.ParseBytes(n.Value)
-	if *s = Size(size); err != nil || *s <= 0 {
-		return fmt.Errorf("line %d: %q is not a size; try 500MB or 2GB", n.Line, n.Value)
 	}
 	return nil
 }

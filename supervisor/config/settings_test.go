@@ -50,7 +50,7 @@ func TestSettingsCombine(t *testing.T) {
 	w.write(w.root+"/admin/config.yaml", "snapshots: {keep: 2}\nalerts: [{command: /a}]")
 	s, err := readSettings(w.root+"/user", w.root+"/admin")
 	w.must(err)
-	if a := s.Alerts; s.Snapshots.Keep != 2 || s.Snapshots.Enabled || len(a) != 2 || !a[0].Admin || a[1].Admin || a[1].File != user || a[1].Line != 5 {
+	if a := s.Alerts; s.Snapshots.Keep.value != 2 || s.Snapshots.Enabled || len(a) != 2 || !a[0].Admin || a[1].Admin || a[1].File != user || a[1].Line != 5 {
 		t.Errorf("got %+v", s)
 	}
 }

@@ -42,8 +42,6 @@ func shapeOf(goType string) string {
 		return "a list, as [a, b] or lines that begin with a dash,"
 	case goType == "bool":
 		return "true or false"
-	case strings.Contains(goType, "int"):
-		return "a whole number"
 	case goType == "string":
 		return "one plain value"
 	}

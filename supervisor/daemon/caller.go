@@ -68,7 +68,7 @@ func (c *caller) enter() error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if most := c.setup.Load().Daemon.Connections; c.allowance.connections >= most {
+	if most := int(c.setup.Load().Daemon.Connections); c.allowance.connections >= most {
 		return fmt.Errorf("guard's daemon has %d connections of %s's already; end some sessions, or have an admin raise daemon.connections", most, c.name)
 	}
 	c.allowance.connections++

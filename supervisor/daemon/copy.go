@@ -64,7 +64,7 @@ func (c *caller) deliver(ctx context.Context, b link.Batch) (r link.Receipt, err
 	if count > link.BatchLines {
 		return r, errors.New("the batch has too many lines")
 	}
-	if r.Full = c.full(); count > 0 && r.Full == "" && c.allowance.spend(ctx, max(count, size>>10), c.setup.Load().Daemon.Rate) {
+	if r.Full = c.full(); count > 0 && r.Full == "" && c.allowance.spend(ctx, max(count, size>>10), int(c.setup.Load().Daemon.Rate)) {
 		err = c.append(held, &b, bytes.Split(data, []byte("\n"))[:count])
 	}
 	if b.Final && err == nil {
