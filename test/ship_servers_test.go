@@ -53,6 +53,7 @@ func TestServersOpenSearch(t *testing.T) {
 		test func(*shipping)
 	}{
 		{"reads back", (*shipping).readsBack},
+		{"last", (*shipping).findsTheLast},
 		{"follows", (*shipping).follows},
 		{"kills", func(s *shipping) { s.survivesKills(40_000); s.shipsAgain() }},
 		{"refusals", (*shipping).refusals},
@@ -106,6 +107,22 @@ func (s *shipping) readsBack() {
 	}
 	if mapping := s.ask("GET", "/guard-log-*/_mapping", ""); strings.Contains(mapping, "key2999") {
 		s.Errorf("labels have become fields: %.1000s", mapping)
+	}
+}
+
+func (s *shipping) findsTheLast() {
+	in := func(dir, line string) result {
+		return s.wait(s.start(s.host.User(s.Home, "sh", "-ec", "mkdir -p "+dir+"; cd "+dir+"; "+line)))
+	}
+	for _, dir := range []string{"~/a/inner", "~/a", "~", "~/b"} {
+		s.ok(in(dir, "guard run -- echo 'in "+dir+".'"))
+	}
+	s.hasAll()
+	for dir, want := range map[string]string{"~/a/inner/sub": "~/a/inner", "~/a/sub": "~/a", "~": "~", "~/none": "~/b"} {
+		r := in(dir, "guard tree --fleet")
+		if !strings.Contains(r.stdout, "in "+want+".") || strings.Contains(r.stderr, s.path("b")) != (dir == "~/none") {
+			s.Errorf("in %s: want the session of %s, got %v", dir, want, r)
+		}
 	}
 }
 
