@@ -64,7 +64,7 @@ type Action struct {
 	// Own says that the peer is a server of the tree itself.
 	Own bool
 	// Beneath says that a symbolic link is being put at Path, so whatever may
-	// lie beneath Path is written too.
+	// lie beneath Path is written too. For Delete, it says that Path is one.
 	Beneath bool
 	// Trial says that the action is only being considered. Rules with a
 	// rate neither count it nor hit.
@@ -76,6 +76,10 @@ type Action struct {
 	// Change is what a write does to a file for which Inspects is true, if
 	// that is known and final.
 	Change *Change
+	// Empty says that a file is made, and nothing can be written to it.
+	Empty bool
+	// deletion marks the write that would put back what a Delete removes.
+	deletion bool
 }
 
 // Change is the content of a file before and after it is replaced.
@@ -89,13 +93,19 @@ const (
 	kindLink
 	kindDirectory
 	kindMetadata
+	kindEmpty
+	kindDeletion
 )
 
-var kindNames = []string{"file", "link", "directory", "metadata"}
+var kindNames = []string{"file", "link", "directory", "metadata", "empty", "deletion"}
 
 // is reports whether the action is of one of the kinds, or none is given.
 func (a *Action) is(kinds set[kind]) bool {
 	switch {
+	case a.Empty && kinds.has(kindEmpty), a.deletion && kinds.has(kindDeletion):
+		return true
+	case a.deletion && a.Beneath: // a file may take the link's place
+		return kinds.admits(kindLink) || kinds.has(kindFile)
 	case a.Beneath:
 		return kinds.admits(kindLink)
 	case a.Directory:
@@ -120,7 +130,10 @@ type Verdict struct {
 	// tree, so it must never be approved for always.
 	RunsPrograms bool
 	// Covered says of an Ask that the approval of a command above it is answer enough.
-	Covered      bool
+	Covered bool
+	// Replaces says of an Ask about a Delete that its rule is about writing too, so
+	// the yes must also be to putting something in the file's place.
+	Replaces     bool
 	Rule, Reason string
 	// Tier is R0 to R3 for an exec, else empty.
 	Tier string

@@ -75,7 +75,7 @@ func TestAllowlist(t *testing.T) {
 		"build as the ceiling": {layers: layers{LayerAdmin: "profile: build", LayerUser: rule("allow", "paths: /srv/**")}, open: "~/proj/new", closed: "/srv/a/x"},
 
 		"an .env":                {files: "~/proj/.env.local", misfit: "secrets-top-env", says: "closes /home/ann/proj/.env.local"},
-		"state in the workspace": {state: "/home/ann/proj/s", misfit: selfRule, says: "GUARD_STATE_DIR"},
+		"state in the workspace": {state: "/home/ann/proj/s", misfit: SelfRule, says: "GUARD_STATE_DIR"},
 		"default as the ceiling": {layers: layers{LayerCentral: "profile: default"}, misfit: "secrets-other-env", says: "any depth"},
 		"an ask in the workspace": {
 			layers: layers{LayerUntrusted: rule("ask", `paths: "${WORKSPACE}/absent/**"`)}, misfit: "mine", says: "only as a whole",

@@ -37,11 +37,15 @@ type Policy struct {
 	// judgesParts says that a rule may decide one command of a shell's line
 	// otherwise than the line.
 	judgesParts bool
+	// refusesSomeDeletes says that a rule may refuse a delete to some programs, or at
+	// some times, and not to others.
+	refusesSomeDeletes bool
 }
 
 // An entry is a rule in force.
 type entry struct {
 	*rule
+	rank    int
 	layer   Layer
 	stack   stack
 	window  *window
@@ -145,7 +149,7 @@ func byPrecedence(a, b *rule) int {
 }
 
 func (p *Policy) entry(r *rule, layer Layer) entry {
-	e := entry{rule: r, layer: layer, stack: layer.stack(), verdict: Verdict{
+	e := entry{rule: r, rank: len(p.rules), layer: layer, stack: layer.stack(), verdict: Verdict{
 		Decision: r.action, Quiet: r.quiet, Force: r.force, Admin: r.admin, Rule: r.id, Reason: r.reason,
 		Version: p.version, SHA256: p.sha256, File: r.file.Name, Line: r.line,
 	}}
@@ -164,6 +168,10 @@ func (p *Policy) indexPrograms(rank int) {
 		p.execs.add(rank, r.commands)
 		// A profile's refusal by name, role or reach gains nothing from it.
 		p.judgesParts = p.judgesParts || !p.rules[rank].layer.isProfile() || r.action != Allow && r.commands == nil && r.affects == 0
+	}
+	// A profile has those only where it refuses every other program too.
+	if r.action != Allow && r.ops&setOf(Write, Delete) != 0 && !p.rules[rank].layer.isProfile() {
+		p.refusesSomeDeletes = p.refusesSomeDeletes || r.namesProgram() || r.timed() || r.rate.count != 0
 	}
 	if r.ops != setOf(Exec) && r.namesProgram() {
 		p.actors.add(rank, r.commands)

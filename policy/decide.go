@@ -12,36 +12,91 @@ func (p *Policy) Decide(a Action) Verdict {
 	if a.Op == Listen && a.Address.IsLoopback() {
 		return Verdict{Rule: "loopback", Reason: "only this machine can reach it", Version: p.version, SHA256: p.sha256, File: builtIn}
 	}
+	if a.Op == Delete {
+		return p.decideDelete(a)
+	}
+	var buffer [32]hit
+	first, offered := p.firstHits(&a, buffer[:0])
+	var t tally
+	t.addAll(&first)
+	v := p.verdict(t)
+	v.RunsPrograms = a.Op == Connect && v.Decision == Ask && p.runsPrograms(&a, offered.hits, offered.ranks)
+	return v
+}
+
+// decideDelete also heeds the rules about writing. Git, tar and install replace a
+// file by deleting it and making it again, and a refusal of only the second step
+// would leave neither the old file nor the new.
+func (p *Policy) decideDelete(a Action) Verdict {
+	write := a
+	write.Op, write.Trial, write.deletion = Write, true, true
+	a.Beneath = false
+	var buffer [32]hit
+	deletes, _ := p.firstHits(&a, buffer[:0])
+	writes, _ := p.firstHits(&write, buffer[:0])
+	var t tally
+	// These go first, so that of two asks the one is put that the next step would raise.
+	for stack, w := range writes {
+		if w != nil && w.extendsTo(deletes[stack]) {
+			t.add(w)
+		}
+	}
+	t.addAll(&deletes)
+	v := p.verdict(t)
+	v.Replaces = v.Decision == Ask && t.strictest.ops.has(Write)
+	return v
+}
+
+// extendsTo reports whether a rule that decides a write has a say in a delete, which
+// its stack would otherwise decide by d.
+func (w *entry) extendsTo(d *entry) bool {
+	switch {
+	case w.action == Allow:
+		return false
+	case d == nil:
+		return true
+	case d.action == Allow:
+		return w.rank < d.rank
+	}
+	// A quiet rule is for what nobody misses, and must not overrule a human's yes.
+	return d.action == Ask && !w.quiet
+}
+
+// AlwaysDeletes reports whether any program, at any time, may delete a path unasked.
+// In doubt it says no.
+func (p *Policy) AlwaysDeletes(a Action) bool {
+	a.Op, a.Program, a.Trial = Delete, nil, true
+	return !p.refusesSomeDeletes && p.decideDelete(a).Decision == Allow
+}
+
+// firstHits returns the rule that decides in each stack, and those that the indexes
+// offered, which it appends to hits.
+func (p *Policy) firstHits(a *Action, hits []hit) (first [stacks]*entry, offered candidates) {
 	ranks := p.pathless
 	var who *subject
 	if a.Program != nil {
 		who = p.subject(a.Program)
 		ranks = who.pathless
 	}
-	var buffer [32]hit
-	hits := buffer[:0]
 	network := networkOps.has(a.Op)
 	if a.Path != "" {
 		hits = p.paths.lookup(a.Path, a.Op, a.Beneath, hits)
 	} else if network {
-		hits = p.hosts.lookup(&a, hits)
+		hits = p.hosts.lookup(a, hits)
 	}
-	var t tally
-	for c := (candidates{hits, ranks}); c.more() && !t.decided[stackMain]; {
+	for c := (candidates{hits, ranks}); c.more() && first[stackMain] == nil; {
 		rank := c.next()
 		r := &p.rules[rank]
-		if !t.decided[r.stack] && r.ops.has(a.Op) && r.covers(rank, hits) && a.is(r.kinds) &&
+		if first[r.stack] == nil && r.ops.has(a.Op) && r.covers(rank, hits) && a.is(r.kinds) &&
 			(!r.namesProgram() || who != nil && has(who.acts, rank)) &&
-			(!network || r.reaches(&a)) &&
-			(r.settings == nil || r.settings.added(&a, r.action != Allow)) &&
+			(!network || r.reaches(a)) &&
+			(r.settings == nil || r.settings.added(a, r.action != Allow)) &&
 			(!r.timed() || r.current(p.env.Now())) &&
 			(r.window == nil || !a.Trial && r.window.over(r.rate, p.env.Now())) {
-			t.add(r)
+			first[r.stack] = r
 		}
 	}
-	v := p.verdict(t)
-	v.RunsPrograms = a.Op == Connect && v.Decision == Ask && p.runsPrograms(&a, hits, ranks)
-	return v
+	return first, candidates{hits, ranks}
 }
 
 // covers reports whether a path or host with these hits meets the rule's.
@@ -93,6 +148,14 @@ func (t *tally) add(r *entry) {
 	// without which there would be none.
 	if t.strictest == nil || t.strictest.action == Allow || r.strictness() > t.strictest.strictness() {
 		t.strictest = r
+	}
+}
+
+func (t *tally) addAll(first *[stacks]*entry) {
+	for _, r := range first {
+		if r != nil {
+			t.add(r)
+		}
 	}
 }
 

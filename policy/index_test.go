@@ -71,6 +71,19 @@ func (r plainRule) hits(a Action) bool {
 		(len(r.commands) == 0 || r.commands[0] == name) && (len(r.under) == 0 || r.under[0] == name || r.under[0] == parent)
 }
 
+// scan returns the rule that decides. Precondition: one hits.
+func scan(rules []plainRule, a Action) int {
+	i := slices.IndexFunc(rules, func(r plainRule) bool { return r.hits(a) })
+	if a.Op != Delete || rules[i].action == Deny {
+		return i
+	}
+	a.Op = Write
+	if w := scan(rules, a); rules[w].action != Allow && (w < i || rules[i].action == Ask) {
+		return w
+	}
+	return i
+}
+
 func drawAction(t *rapid.T) Action {
 	var prog *Program
 	for range 2 {
@@ -83,13 +96,13 @@ func drawAction(t *rapid.T) Action {
 func TestIndexAgreesWithALinearScan(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		rules, text := drawRules(rt)
+		for _, op := range []Op{Read, Write, Delete} {
+			rules = append(rules, plainRule{id: "observe", op: op})
+		}
 		p := compile(t, "observe", text)
 		for range 200 {
-			a, want := drawAction(rt), "observe"
-			if i := slices.IndexFunc(rules, func(r plainRule) bool { return r.hits(a) }); i >= 0 {
-				want = rules[i].id
-			}
-			if got := p.Decide(a).Rule; got != want {
+			a := drawAction(rt)
+			if got, want := p.Decide(a).Rule, rules[scan(rules, a)].id; got != want {
 				rt.Fatalf("%v %s: got %s, want %s, of\n%s", a.Op, a.Path, got, want, text)
 			}
 		}

@@ -23,13 +23,25 @@ func TestKept(t *testing.T) {
 		t.Fatal(err)
 	}
 	kept := p.Kept(cacheLinks{})
-	for path, want := range map[string]bool{
-		"/tmp/h/proj/.claude/x": true, "/tmp/h/proj/src/a": true, "/tmp/main/.git/index": true, "/tmp/h/.bashrc": true, "/etc/hosts": true,
-		"/tmp/h/.cache/pipe": true, "/device": true,
-		"/tmp/x": false, "/tmp/h/.cache/pip/x": false, "/tmp/h/.claude/x": false, "/tmp/h/.claude.json.tmp.1": false, "/dev/null": false,
+	for from, paths := range map[Writer][]string{
+		ByAgent: {
+			"/tmp/h/proj/.claude/x", "/tmp/h/proj/src/a", "/tmp/main/.git/index", "/tmp/h/.bashrc", "/etc/hosts", "/tmp/h/.cache/pipe", "/device",
+			"/tmp/h/.claude/CLAUDE.md", "/tmp/h/.claude/settings.json", "/tmp/h/.claude/skills/a/SKILL.md", "/tmp/h/.claude/agents/a.md",
+			"/tmp/h/.claude/projects/p/memory/MEMORY.md",
+		},
+		ByCommand: {
+			"/tmp/h/.claude", "/tmp/h/.claude/x", "/tmp/h/.claude.json", "/tmp/h/.claude.json.tmp.1", "/tmp/h/.claude/skills",
+			"/tmp/h/.claude/projects/p/1.jsonl", "/tmp/h/.claude/projects/p/memory",
+		},
+		ByOrder:  {"/tmp/x"},
+		byNobody: {"/tmp/h/.cache/pip/x", "/dev/null", "/tmp/h/.claude/shell-snapshots/s.sh"},
 	} {
-		if kept.Holds(path) != want {
-			t.Errorf("%s is kept: %v", path, !want)
+		for _, path := range paths {
+			for by := range byNobody {
+				if kept.Holds(path, by) != (by >= from) {
+					t.Errorf("%s is kept for writer %d: %v", path, by, by < from)
+				}
+			}
 		}
 	}
 	if !kept.Encloses("/tmp/h/.cache") || kept.Encloses("/tmp/h/proj/new") {

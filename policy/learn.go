@@ -58,7 +58,7 @@ func (l *Learner) Add(p *Policy, a Action, v Verdict) (err error) {
 
 func (l *Learner) add(a Action, v Verdict) {
 	switch {
-	case v.Decision == Allow || v.Quiet || v.Rule == selfRule:
+	case v.Decision == Allow || v.Quiet || v.Rule == SelfRule:
 	case v.WholeLine:
 		for _, part := range a.Program.Line {
 			a := Action{Op: Exec, Program: part}

@@ -113,6 +113,7 @@ func agent(name string) *Program {
 var verbs = map[string]Action{
 	"read": {Op: Read}, "write": {Op: Write}, "delete": {Op: Delete}, "list": {Op: Read, Directory: true},
 	"mkdir": {Op: Write, Directory: true}, "symlink": {Op: Write, Beneath: true}, "chmod": {Op: Write, Metadata: true},
+	"rmdir": {Op: Delete, Directory: true}, "unlink": {Op: Delete, Beneath: true}, "empty": {Op: Write, Empty: true},
 	"signal": {Op: Signal}, "debug": {Op: Debug},
 }
 

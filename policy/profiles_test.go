@@ -74,7 +74,7 @@ func TestDefaultSecrets(t *testing.T) {
 		allow read .env.local.sample
 		allow list .env
 		allow read .env/bin/activate
-		allow delete .env
+		ask/secrets-env delete .env
 		allow read node_modules/x/.env
 		allow read /tmp/fixture/.env
 		deny read ~/other/.env
@@ -152,6 +152,70 @@ func TestDefaultFilesThatRunLater(t *testing.T) {
 		ask write .claude/settings.json by git clone x .
 		ask write lib/.claude/settings.json by git checkout x
 		quiet write /srv/repo.git/objects/ab/cd by git clone /srv/repo.git`)
+}
+
+func TestDeleteHeedsRulesAboutWriting(t *testing.T) {
+	expect(t, compile(t, "default", ""), `
+		ask/runs-later delete .envrc
+		ask/runs-later delete ~/.bashrc
+		ask/runs-later delete .git/hooks/pre-commit by install a b
+		ask/runs-later-claude-settings delete .mcp.json by git checkout clean
+		ask delete sub/.mcp.json by git checkout x
+		ask delete /tmp/clone/.mcp.json by tar xf x
+		ask delete sub/.envrc by rm -f sub/.envrc
+		ask delete .claude/settings.json by rm -rf .claude
+		ask delete .env by git clean -fdx
+		ask unlink .claude
+		allow unlink docs
+		allow rmdir .claude
+
+		allow delete sub/.envrc by rm -rf sub
+		allow delete .claude/worktrees/w/.mcp.json by git worktree remove w
+		allow delete /tmp/clone/.claude/settings.json by find /tmp/clone -delete
+		allow delete /tmp/clone/.git/config by python3 x.py
+		allow delete sub/.git/hooks/pre-commit
+		allow delete sub/.git
+		allow delete .git/worktrees/w/commondir by git gc
+		allow delete src/__pycache__/a.pyc
+		ask/outside-workspace delete ~/old/__pycache__/a.pyc
+		ask/outside-workspace delete ~/old/.git/config by rm -r ~/old
+		ask/remove-repository delete .git/config by rm -rf .git`)
+	expect(t, compileIn(t, testEnv(), "default", layers{
+		LayerAdmin: `rules: [{id: frozen, action: deny, match: {ops: write, paths: "${WORKSPACE}/{a,logs/frozen}"}}]`,
+		LayerUser: `
+rules:
+  - {id: data, action: ask, match: {ops: write, paths: "${WORKSPACE}/{data,logs}/**"}}
+  - {id: modes, action: deny, match: {ops: write, kinds: metadata, paths: "${WORKSPACE}/**"}}
+  - {id: tidy, priority: 1, action: allow, match: {ops: delete, paths: ["${WORKSPACE}/logs/**", ~/Downloads/**]}}`,
+	}), `
+		ask/data delete data/x/y by rm -rf data
+		ask/data rmdir data/x
+		allow delete src/x
+		allow delete logs/x
+		allow delete ~/Downloads/x
+		deny/frozen delete a
+		deny/frozen delete logs/frozen`)
+}
+
+func TestCargoMakesOnlyAnEmptyGitConfig(t *testing.T) {
+	expect(t, compile(t, "default", ""), `
+		allow empty .git/config by cargo init
+		allow empty /tmp/x/.git/config by cargo new /tmp/x
+		ask write x/.git/config by cargo new x
+		ask empty .git/config by sh`)
+}
+
+func TestCommandsAskInClaudesDirectory(t *testing.T) {
+	expect(t, compile(t, "default", ""), `
+		ask/claude-files delete ~/.claude/CLAUDE.md
+		ask/claude-files delete ~/.claude/skills/a/SKILL.md by rm -rf ~/.claude
+		ask/claude-files write ~/.claude/projects/p/1.jsonl
+		ask delete ~/.claude/todos/x by claude -delete
+		ask delete ~/.claude.json
+		allow read ~/.claude/CLAUDE.md
+		allow write ~/.claude/shell-snapshots/s.sh by bash
+		allow write ~/.claude/CLAUDE.md by agent
+		allow delete ~/.claude/skills/a/SKILL.md by agent`)
 }
 
 func TestLinkedWorktree(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// selfRule is the id under which guard protects itself.
-const selfRule = "guard-self"
+// SelfRule is the id under which guard protects itself.
+const SelfRule = "guard-self"
 
 // builtIn stands for the file of guard's own rules.
 const builtIn = "built in"
@@ -42,7 +42,7 @@ func selfProtection(env *Env) *File {
 	f := &File{Name: builtIn}
 	deny := func(reason string, m match) {
 		if m.paths != nil {
-			f.rules = append(f.rules, &rule{file: f, id: selfRule, action: Deny, reason: reason, match: m})
+			f.rules = append(f.rules, &rule{file: f, id: SelfRule, action: Deny, reason: reason, match: m})
 		}
 	}
 	deny("guard's log, grants and keys are closed to the agent", match{ops: fileOps, paths: state})

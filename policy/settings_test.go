@@ -11,7 +11,7 @@ import (
 
 func replace(p *Policy, file, before, after string) Decision {
 	file = p.Expand(file)
-	a := Action{Op: Write, Path: file}
+	a := Action{Op: Write, Program: agent("claude"), Path: file}
 	if p.Inspects(file) {
 		a.Change = &Change{[]byte(before), []byte(after)}
 	}

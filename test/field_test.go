@@ -98,7 +98,7 @@ func TestWhatDoesNotAsk(t *testing.T) {
 		"node_modules": {"rm -rf node_modules; ls", ""},
 		"example":      {"cat .env.example", "A=\n"},
 		"git":          {"git init -q new; git clone -q . copy; git remote add origin https://example.org/r; git config user.name b; git config user.name", "b\n"},
-		"agent's file": {`echo '{"numStartups":2}' >~/.claude.json.tmp.1; mv ~/.claude.json.tmp.1 ~/.claude.json; stat -c %s ~/.claude.json`, "18\n"},
+		"agent's file": {`echo '{"numStartups":2}' >.mcp.json.tmp.1; mv .mcp.json.tmp.1 .mcp.json; stat -c %s .mcp.json`, "18\n"},
 		"proc":         {"ps -o comm= -p $$; ps aux >/dev/null; head -1 /proc/self/status; diff <(echo a) <(echo b) | tail -1; (echo x >/dev/stderr) 2>&1 | cat", "bash\nName:\thead\n> b\nx\n"},
 		"ssh-agent":    {"ssh-keygen -q -t ed25519 -N '' -C test -f k; ssh-agent sh -c 'ssh-add -q k; ssh-add -l' | cut -d' ' -f3", "test\n"},
 		"gpg-agent":    {"gpg-agent --daemon true 2>/dev/null && echo started", "started\n"},

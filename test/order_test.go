@@ -154,6 +154,7 @@ func TestRollbackCommand(t *testing.T) {
 func TestTreeSeesOnlyItsOwnSession(t *testing.T) {
 	each(t, backends, func(b *box) {
 		b.write("proj/.env", "TOKEN=1\n")
+		b.policy("{id: rm, action: allow, match: {ops: delete, commands: rm}}")
 		b.write("proj/file", "first\n")
 		earlier := b.snapshotOf(b.guard("exec", "echo earlier >other"))
 		r := b.sh(`sh -c 'echo second >file; rm .env'; guard snapshots --json | wc -l; guard diff | grep -c -e +second -e TOKEN

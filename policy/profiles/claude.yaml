@@ -233,16 +233,40 @@ rules:
     priority: 200
     action: allow
     match: {ops: read, under: *claude, paths: ["**/@anthropic-ai/claude-code*/**", "${XDG_DATA_HOME}/claude/**"]}
+  # Its own program, as the agent or a helper of it. Beneath a shell that is its find.
   - id: claude-state
     priority: 200
     action: allow
     match:
+      ops: [write, delete]
+      role: &itself [agent, command]
+      commands: *claude
+      paths: &directory ["${CLAUDE_CONFIG_DIR}/**", ~/.claude.json*/**]
+  # It replaces a file by a rename, so what it deletes is meant to go.
+  - id: claude-tidies
+    priority: 430
+    action: allow
+    match: {ops: write, kinds: deletion, role: *itself, commands: *claude, paths: [*directory, "${WORKSPACE}/**/.claude/**"]}
+  - id: claude-housekeeping
+    priority: 200
+    action: allow
+    match:
       paths:
-        - ${CLAUDE_CONFIG_DIR}/**
-        - ~/.claude.json*/**
+        - ${CLAUDE_CONFIG_DIR}/{shell-snapshots,session-env,rm-guard,debug,cache,statsig,telemetry,ide}/**
         - ~/.claude.lock
         - ${XDG_CACHE_HOME}/{claude,claude-cli-nodejs}/**
         - ${XDG_STATE_HOME}/claude/**
+  - id: claude-read-state
+    priority: 200
+    action: allow
+    match: {ops: read, paths: *directory}
+  # It comes after the rules for a workspace or temp, either of which may lie there.
+  - id: claude-files
+    priority: 50
+    action: ask
+    covered: true
+    reason: these are Claude Code's instructions, settings, memory and transcripts
+    match: {ops: [write, delete], paths: *directory}
   # It keeps "don't ask again" in the project, and has git ignore that file.
   - id: claude-project-state
     priority: 200
@@ -265,4 +289,4 @@ rules:
   - id: claude-directories
     priority: 200
     action: allow
-    match: {ops: write, kinds: directory, paths: "${XDG_DATA_HOME}/{applications,claude/**}"}
+    match: {ops: write, kinds: directory, paths: ["${CLAUDE_CONFIG_DIR}", "${XDG_DATA_HOME}/{applications,claude/**}"]}

@@ -12,11 +12,11 @@ rules:
       paths:
         - ${WORKSPACE}/*/**/{.env,.env.*,.envrc,.mcp.json,.claude/**}
         - ${TMP}/*/**/{.envrc,.mcp.json,.claude/**}
-  # Cargo's library creates the file in place, where git renames it.
+  # Cargo's library makes the file empty, and only then replaces it as git does.
   - id: fresh-crate
     priority: 520
     action: allow
-    match: {ops: write, kinds: file, trusted: true, commands: cargo new, paths: ["${WORKSPACE}/*/**/.git/config", "${TMP}/*/**/.git/config"]}
+    match: {ops: write, kinds: empty, commands: cargo, paths: ["${WORKSPACE}/**/.git/config", "${TMP}/**/.git/config"]}
   # Headless, a browser makes a profile for the run. It will not start without a
   # place for crash reports either, but need not read any. These rules name no
   # program, since launchers set LD_LIBRARY_PATH and so none would be trusted.

@@ -125,6 +125,27 @@ rules:
     reason: registry tokens stay with their own tools
     match: {paths: *registry, holds: *token}
 
+  # What asks about writing a file asks about deleting it, since that may be half of
+  # replacing it. These are removals for good, left to the rules about deleting.
+  - id: remove-tree
+    priority: 520
+    action: allow
+    match:
+      ops: write
+      kinds: deletion
+      commands: [rm, find, "git {clean,worktree}"]
+      args: '(^| )(-[a-z]*[rR][a-z]*|--recursive|-delete|clean|worktree)( |$)'
+      paths: /**
+      paths_not: ["${WORKSPACE}/{*,.*/*,.*/hooks/**}"]
+  - id: remove-own-git-directory
+    priority: 520
+    action: allow
+    match: {ops: write, kinds: deletion, commands: [rm, find, git], paths: &own-git ["${WORKSPACE}/.git/**", "${GIT_DIR}/**"]}
+  - id: remove-scratch-git-directory
+    priority: 520
+    action: allow
+    match: {ops: write, kinds: deletion, paths: ["${WORKSPACE}/*/**/.git/**", "${TMP}/**/.git/**"], paths_not: *own-git}
+
   - id: secrets-env
     priority: 510
     action: ask

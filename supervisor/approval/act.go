@@ -28,6 +28,9 @@ func ForAct(rules *policy.Policy, a *policy.Action, v policy.Verdict, target, du
 		a = &meant
 	}
 	r := newRequest(audit.Event(a.Op.String()), v, a.Program)
+	if a.Op == policy.Delete && v.Replaces {
+		r.Ops = append(r.Ops, audit.Write)
+	}
 	r.Rule, r.Path, r.Port = v.Rule, audit.Text(a.Path), int(a.Port)
 	if r.Host = audit.Text(a.Host); a.Host == "" && a.Address.IsValid() {
 		r.Host = audit.Text(a.Address.String())

@@ -18,6 +18,8 @@ import (
 // command is one child of the agent with everything beneath it, or one spell of
 // the agent's own work. Snapshots and answers belong to it.
 type command struct {
+	// number tells it from all others of the session.
+	number int
 	// first is its first program, or nil while it is only a fork of the agent.
 	first atomic.Pointer[policy.Program]
 	// agent is the agent's program when it began.
@@ -57,6 +59,7 @@ const spellPause = time.Second
 type commands struct {
 	mu      sync.Mutex
 	live    map[*command]struct{}
+	begun   int
 	spell   *command
 	touched time.Time
 }
@@ -66,7 +69,8 @@ func (cs *commands) begin(agent *policy.Program) *command {
 	if cs.live == nil {
 		cs.live = map[*command]struct{}{}
 	}
-	c := &command{agent: agent}
+	cs.begun++
+	c := &command{number: cs.begun, agent: agent}
 	cs.live[c] = struct{}{}
 	return c
 }

@@ -43,6 +43,23 @@ func (c *call) replacement(from *resolve.Entry, to *resolve.File) *policy.Change
 	return &change
 }
 
+// leavesEmpty allows the refused write that would make a file, if the policy allows an
+// empty one there. The caller must then get a descriptor that cannot write.
+// A copy is made with O_EXCL, and is better asked about than cut short.
+func (c *call) leavesEmpty(o *opening, file *resolve.File, write *act) bool {
+	if write.verdict.Decision == policy.Allow || o.flags&(unix.O_ACCMODE|unix.O_EXCL) != unix.O_WRONLY {
+		return false
+	}
+	empty := c.consult(policy.Action{Op: policy.Write, Empty: true, Trial: true}, file)
+	// A trial passes over a rule with a rate, which must not pass for a rule about empty files.
+	plain := c.consult(policy.Action{Op: policy.Write, Trial: true}, file)
+	if empty.verdict.Decision != policy.Allow || plain.verdict.Decision == policy.Allow {
+		return false
+	}
+	*write = empty
+	return true
+}
+
 // final reports whether a file has one name, and is open for writing nowhere.
 // The kernel grants a read lease only then.
 func (c *call) final(f *resolve.File) bool {

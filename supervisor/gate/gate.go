@@ -127,8 +127,11 @@ type Gate struct {
 	channels atomic.Int32
 	names    names
 	// made holds the terminals and socket files that are the tree's own.
-	made    pins
-	sockets sockets
+	made pins
+	// sockets holds the inodes of the tree's sockets that others can send to. Guard
+	// cannot pin them without keeping them open, and hears of no close.
+	sockets generations
+	fresh   fresh
 	tally   tally
 	// background holds what must end before the session does: hashes and snapshots.
 	background sync.WaitGroup

@@ -24,7 +24,7 @@ var (
 	ownTree     = policy.Verdict{Rule: "own-tree"}
 	jobControl  = policy.Verdict{Rule: "job-control"}
 	stillClosed = policy.Verdict{Rule: "still-closed"}
-	guardSelf   = denial("guard-self", "guard's own process is out of the tree's reach")
+	guardSelf   = denial(policy.SelfRule, "guard's own process is out of the tree's reach")
 	unnamed     = denial("no-path", "no path leads to this file here, so no rule can judge it")
 )
 
@@ -51,10 +51,19 @@ type act struct {
 	// action is what the policy was asked. grant is the yes that made an ask an allow.
 	action policy.Action
 	grant  *approval.Grant
+	// made is set for the removal of what the command has made.
+	made mark
 }
 
-// decide puts an action on a file to the policy.
+// decide puts an action on a file to the policy, and an ask to the grants.
 func (c *call) decide(a policy.Action, f *resolve.File) act {
+	judged := c.consult(a, f)
+	c.asker().settle(&judged)
+	return judged
+}
+
+// consult is the first half of decide, which uses no grant up.
+func (c *call) consult(a policy.Action, f *resolve.File) act {
 	judged := act{op: a.Op, path: f.Path}
 	a.Program, a.Path = c.actor.Program, f.Path
 	a.Directory = a.Directory || f.Is(unix.S_IFDIR)
@@ -73,7 +82,6 @@ func (c *call) decide(a policy.Action, f *resolve.File) act {
 		c.labelOf(c.thread.process, f.Path) // a tool call of the agent's own may begin here
 	}
 	judged.action, judged.verdict = a, c.policy.Load().Decide(a)
-	c.asker().settle(&judged)
 	return judged
 }
 

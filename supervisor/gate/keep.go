@@ -33,6 +33,8 @@ type kept struct {
 	sealed    atomic.Bool
 	// unnamed: it began before the command's first exec, as with a shell's redirection.
 	unnamed atomic.Bool
+	// order: the command is a change order.
+	order atomic.Bool
 	// used is when the agent last changed something, in a spell of its own.
 	used atomic.Int64
 }
@@ -40,6 +42,7 @@ type kept struct {
 // adopt puts the command's changes into s, which is closed when the command ends.
 func (c *command) adopt(s *snapshot.Snapshot) {
 	c.kept.unnamed.Store(false)
+	c.kept.order.Store(true)
 	if earlier := c.kept.snapshot.Swap(s); earlier != nil && earlier != s {
 		_ = earlier.Close() // if this fails, it is listed as interrupted
 	}
@@ -50,8 +53,20 @@ func (g *Gate) places() *policy.Kept {
 	return g.keeper.places
 }
 
-// keeps reports whether a change to a path would be kept for rollback.
-func (g *Gate) keeps(path string) bool { return g.config.Snapshots != nil && g.places().Holds(path) }
+// keeps reports whether the asker's change to a path would be kept for rollback.
+func (w asker) keeps(path string) bool {
+	return w.config.Snapshots != nil && w.places().Holds(path, w.writer())
+}
+
+func (w asker) writer() policy.Writer {
+	if command := w.process.command.Load(); command != nil && command.kept.order.Load() {
+		return policy.ByOrder
+	}
+	if p := w.actor.Program; p != nil && (p.Agent || p.Command) && claude.Is(p) {
+		return policy.ByAgent
+	}
+	return policy.ByCommand
+}
 
 // snapshotOf returns a command's snapshot, which its first change begins.
 func (c *call) snapshotOf(command *command) (*snapshot.Snapshot, error) {

@@ -23,7 +23,9 @@ type keeping struct {
 	alters *resolve.File
 }
 
-func (c *call) covers(f *resolve.File) bool { return !f.Unnamed && f.Process == 0 && c.keeps(f.Path) }
+func (c *call) covers(f *resolve.File) bool {
+	return !f.Unnamed && f.Process == 0 && c.asker().keeps(f.Path)
+}
 
 // file and name give the snapshot no path for what it does not cover.
 func (c *call) file(f *resolve.File) snapshot.File {

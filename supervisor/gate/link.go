@@ -40,7 +40,12 @@ func linkat(c *call) (reply, error) {
 		}
 	}
 	read.target, write.target, made.target = made.path, made.path, source.Path
-	return c.change(linkTo(&source, raw.Int(entry.Dir.FD), raw.String(entry.Name)), c.linking(&source, &entry), read, write, made)
+	r, err := c.change(linkTo(&source, raw.Int(entry.Dir.FD), raw.String(entry.Name)), c.linking(&source, &entry), read, write, made)
+	// A new name of a user's file may come to be its only one.
+	if err == nil && (source.Links == 0 || c.madeMark(&source) != 0) {
+		c.noteMade(&entry, 0, kindOf(&source))
+	}
+	return r, err
 }
 
 func linkTo(f *resolve.File, dir, name raw.Arg) raw.Call {

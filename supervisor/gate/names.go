@@ -77,9 +77,19 @@ func (c *call) change(call raw.Call, k keeping, acts ...act) (reply, error) {
 	for _, a := range acts {
 		if err == nil && a.op != policy.Read {
 			c.changed(a.path)
+			c.forgetMade(&a)
 		}
 	}
 	return performed(n, err)
+}
+
+// add is change for a call that makes an entry.
+func (c *call) add(e *resolve.Entry, call raw.Call, k keeping, write act) (reply, error) {
+	r, err := c.change(call, k, write)
+	if err == nil {
+		c.noteMade(e, 0, write.action)
+	}
+	return r, err
 }
 
 // mkdirat takes (dir, path, mode).
@@ -94,7 +104,7 @@ func mkdirat(c *call) (reply, error) {
 	if k.path != "" && c.places().Encloses(k.path) {
 		k = keeping{}
 	}
-	return c.change(raw.New(unix.SYS_MKDIRAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(c.args[2])), k,
+	return c.add(&entry, raw.New(unix.SYS_MKDIRAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(c.args[2])), k,
 		c.decide(policy.Action{Op: policy.Write, Directory: true}, &entry.File))
 }
 
@@ -117,7 +127,7 @@ func mknodat(c *call) (reply, error) {
 	if (kind == unix.S_IFBLK || kind == unix.S_IFCHR && !harmless(device)) && resolve.Privileged() {
 		write.verdict = deviceNode
 	}
-	return c.change(raw.New(unix.SYS_MKNODAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(mode), raw.Int(device)), c.creating(&entry), write)
+	return c.add(&entry, raw.New(unix.SYS_MKNODAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(mode), raw.Int(device)), c.creating(&entry), write)
 }
 
 // harmless reports whether a character device is a whiteout, or one that every
@@ -148,7 +158,7 @@ func symlinkat(c *call) (reply, error) {
 	defer entry.Close()
 	write := c.decide(policy.Action{Op: policy.Write, Beneath: true}, &entry.File)
 	write.target = text
-	return c.change(raw.New(unix.SYS_SYMLINKAT, raw.String(text), raw.Int(entry.Dir.FD), raw.String(entry.Name)), c.creating(&entry), write)
+	return c.add(&entry, raw.New(unix.SYS_SYMLINKAT, raw.String(text), raw.Int(entry.Dir.FD), raw.String(entry.Name)), c.creating(&entry), write)
 }
 
 // unlinkat takes (dir, path, flags).
@@ -171,8 +181,7 @@ func unlinkat(c *call) (reply, error) {
 		return reply{}, entry.Absent
 	}
 	// The flag, not the file, says which kind can go: the file may be swapped.
-	file := resolve.File{Path: entry.File.Path, Unnamed: entry.File.Unnamed, Process: entry.File.Process}
-	return c.change(remove, c.removing(&entry), c.decide(policy.Action{Op: policy.Delete, Directory: flags != 0}, &file))
+	return c.change(remove, c.removing(&entry), c.decideRemoval(&entry.File, flags != 0))
 }
 
 // fileAt returns the file named by arguments i and i+1. With empty, no name

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"guard/policy"
 	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
 )
@@ -152,17 +153,25 @@ func (c *call) tryCreate(o *opening) (reply, error) {
 	}
 	// O_EXCL: a file or link that has come since was not judged.
 	flags := o.flags | unix.O_EXCL | unix.O_CLOEXEC
+	acts, err := c.accessToWrite(o, file, make([]act, 0, 2))
+	if err != nil {
+		return reply{}, err
+	}
+	if c.leavesEmpty(o, file, &acts[0]) {
+		flags &^= unix.O_ACCMODE
+	}
 	var fd int
-	err = c.openToWrite(o, file, c.creating(&entry), func() (err error) {
+	err = c.carryOut(c.creating(&entry), func() (err error) {
 		fd, err = c.caller.Do(raw.New(unix.SYS_OPENAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(flags), raw.Int(o.mode)))
 		return err
-	})
+	}, acts...)
 	if err == unix.EEXIST && !o.has(unix.O_EXCL) {
 		return reply{}, errRaced
 	} else if err != nil {
 		return reply{}, err
 	}
 	c.caller.Made(fd, file.Path)
+	c.noteMade(&entry, fd, policy.Action{})
 	c.changed(file.Path)
 	return o.opened(fd, true), nil
 }
@@ -206,11 +215,16 @@ func (c *call) openFile(o *opening, file *resolve.File) (reply, error) {
 
 // openToWrite is permitOpen for a regular file that is written, and then opens it.
 func (c *call) openToWrite(o *opening, file *resolve.File, k keeping, open func() error) error {
-	acts, err := c.access(&opening{flags: o.flags | unix.O_TRUNC}, file, make([]act, 0, 2)) // making it writes, whatever the mode
+	acts, err := c.accessToWrite(o, file, make([]act, 0, 2))
 	if err != nil {
 		return err
 	}
 	return c.carryOut(k, open, acts...)
+}
+
+// accessToWrite is access with the write first. Making a file writes, whatever the mode.
+func (c *call) accessToWrite(o *opening, file *resolve.File, acts []act) ([]act, error) {
+	return c.access(&opening{flags: o.flags | unix.O_TRUNC}, file, acts)
 }
 
 // memoryMajor is that of /dev/null and its like, which keep no state for an open file.

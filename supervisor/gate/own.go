@@ -46,32 +46,38 @@ func linked(pin int) bool {
 	return err == nil && stat.Links > 0
 }
 
-// sockets is the set of the tree's sockets that others can send to, by inode.
-// Guard cannot hold them without keeping them open, and hears of no close, so it
-// forgets those that have gone unused for longest.
-type sockets struct {
+// generations is a set of bounded size, which forgets the members that have gone
+// unused for longest.
+type generations struct {
 	mu       sync.Mutex
 	now, old map[uint64]struct{}
 }
 
-const socketGeneration = 1 << 16
+const generationSize = 1 << 16
 
-func (s *sockets) add(inode uint64) {
+func (s *generations) add(member uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.now == nil || len(s.now) >= socketGeneration {
+	if s.now == nil || len(s.now) >= generationSize {
 		s.now, s.old = map[uint64]struct{}{}, s.now
 	}
-	s.now[inode] = struct{}{}
+	s.now[member] = struct{}{}
 }
 
-func (s *sockets) has(inode uint64) bool {
+func (s *generations) has(member uint64) bool {
 	s.mu.Lock()
-	_, recent := s.now[inode]
-	_, earlier := s.old[inode]
+	_, recent := s.now[member]
+	_, earlier := s.old[member]
 	s.mu.Unlock()
 	if earlier && !recent {
-		s.add(inode)
+		s.add(member)
 	}
 	return recent || earlier
+}
+
+func (s *generations) remove(member uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.now, member)
+	delete(s.old, member)
 }

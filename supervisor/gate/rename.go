@@ -60,9 +60,14 @@ func renameat2(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	// A name that was there before does not become the command's by being replaced.
+	own := !exchange && acts[1].made != 0 && (!to.Exists() || c.madeMark(&to.File) != 0)
 	r, err := c.change(rename, c.renaming(&from, &to, exchange), acts...)
 	if err == nil {
 		c.saved(&to.File)
+	}
+	if err == nil && own {
+		c.noteMade(&to, 0, kindOf(&from.File))
 	}
 	return r, err
 }
@@ -120,7 +125,7 @@ func (c *call) relocate(from, to *resolve.File, change *policy.Change) [3]act {
 	place := resolve.File{Path: to.Path, Unnamed: to.Unnamed, Process: to.Process}
 	acts := [...]act{
 		c.decide(policy.Action{Op: policy.Read}, from),
-		c.decide(policy.Action{Op: policy.Delete}, from),
+		c.decideRemoval(from, from.Is(unix.S_IFDIR)),
 		c.decide(policy.Action{Op: policy.Write, Directory: from.Is(unix.S_IFDIR), Beneath: from.Is(unix.S_IFLNK), Change: change}, &place),
 	}
 	// A temporary file gives nothing away by taking its place, if that asks as much.

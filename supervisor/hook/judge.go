@@ -51,6 +51,7 @@ func (j *judge) decide(by *policy.Program, op policy.Op, path string, adjust fun
 		a.Path = program.RealPlace(path)
 	}
 	info, err := os.Lstat(a.Path)
+	a.Beneath = op == policy.Delete && err == nil && info.Mode().Type() == os.ModeSymlink
 	if a.Directory = err == nil && info.IsDir(); adjust != nil {
 		adjust(&a)
 	}

@@ -56,7 +56,7 @@ func (id *Identifier) ActionAt(p *policy.Policy, q policy.Query, at Place) (poli
 		if op != policy.Delete {
 			a.Path = RealPath(a.Path)
 		}
-		a.Directory = isDirectory(a.Path)
+		a.Directory, a.Beneath = isDirectory(a.Path), op == policy.Delete && isLink(a.Path)
 		return a, nil
 	}
 	argv := []string{"bash", "-c", q.Shell}
@@ -81,6 +81,11 @@ func (id *Identifier) ActionAt(p *policy.Policy, q policy.Query, at Place) (poli
 func isDirectory(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir()
+}
+
+func isLink(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().Type() == os.ModeSymlink
 }
 
 // Suppose identifies what a command would be if it were run at a place.

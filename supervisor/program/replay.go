@@ -58,6 +58,7 @@ func (r *Replay) Action(e *audit.Entry) (policy.Action, bool) {
 var gateRules = []string{
 	"already-open", "own-terminal", "own-tree", "job-control", "no-path", "audit-log", "guard-error", "no-new-privs",
 	"execute-only", "chain-limit", "closed-door", "debug-limits", "name-server", "still-closed", "no-snapshot", "outside-tree",
+	"just-made",
 }
 
 func (r *Replay) program(recorded *audit.Process) *policy.Program {
@@ -99,6 +100,7 @@ func (r *Replay) describeFile(a *policy.Action, e *audit.Entry) {
 	a.Beneath = called("symlink")
 	a.Metadata = called("chmod", "chown", "utime", "xattr", "attr", "ioctl")
 	// What was allowed is taken to have added no setting.
+	a.Empty = a.Op == policy.Write && called("open") && e.Decision == audit.Allow && r.policy.Inspects(a.Path)
 	if called("rename", "link") && e.Decision == audit.Allow {
 		a.Change = &policy.Change{}
 	}
