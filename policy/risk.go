@@ -187,3 +187,6 @@ func (p *Policy) Commands(prog *Program) []tier.Command {
 
 // Risk returns a program's tier, with the part of its line that set it.
 func (p *Policy) Risk(prog *Program) tier.Finding { return p.subject(prog).risks[stackMain].Finding }
+
+// Local reports false for a program that is known to change another machine or a device.
+func (p *Policy) Local(prog *Program) bool { return p.subject(prog).risks[stackMain].local() }

@@ -132,9 +132,10 @@ func (n *notified) giveThenReturn(fd int, how gate.Gift) error {
 	return nil
 }
 
-func (n *notified) Outlast(which gate.Copies) {
-	n.copies[which].Lock()
-	defer n.copies[which].Unlock()
+// Outlast is that of gate.Backend.
+func (s *session) Outlast(which gate.Copies) {
+	s.copies[which].Lock()
+	defer s.copies[which].Unlock()
 }
 
 func (n *notified) Interrupt() {

@@ -24,6 +24,7 @@ import (
 	"guard/supervisor/network"
 	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
+	"guard/supervisor/snapshot"
 	"guard/supervisor/terminal"
 	"guard/tracer"
 )
@@ -65,13 +66,14 @@ type Result struct {
 }
 
 type session struct {
-	options Options
-	config  *config.Config
-	plan    plan
-	log     *logbook.Log
-	gate    *gate.Gate
-	tracer  *tracer.Tracer
-	job     *job
+	options   Options
+	config    *config.Config
+	plan      plan
+	log       *logbook.Log
+	gate      *gate.Gate
+	snapshots *snapshot.Store
+	tracer    *tracer.Tracer
+	job       *job
 	// terminal is where questions are asked, or nil.
 	terminal *terminal.Terminal
 	// leader leads the session on the tree's terminal, if there is one.

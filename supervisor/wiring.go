@@ -10,7 +10,7 @@ import (
 )
 
 func (s *session) openLog() (id string, err error) {
-	c := s.config
+	c, early := s.config, s.openSnapshots()
 	s.log, err = logbook.Open(c.StateDir, &c.Settings, audit.Session{
 		Kind: s.options.Kind, ID: s.options.ID, User: c.User, Workspace: c.Workspace,
 		Backend: string(s.plan.backend), Version: s.options.Version, Labels: c.Labels, Argv: s.options.Argv,
@@ -19,12 +19,15 @@ func (s *session) openLog() (id string, err error) {
 	if err != nil {
 		return "", err
 	}
+	for _, p := range early {
+		s.pruned(p)
+	}
 	return s.log.Session.ID, nil
 }
 
 // openGate makes the gate and what serves it. Call the result once the tree is gone.
 func (s *session) openGate(id string, resolver *resolve.Resolver, services *network.Network) (closeGate func()) {
-	snapshots, closeSnapshots := s.openSnapshots()
+	snapshots := s.snapshots
 	desk := service.NewDesk(s.config, s.log)
 	desk.Mode, desk.Timeout, desk.Asker, desk.Tell = s.options.Ask, s.options.AskTimeout, s.terminal, func(line string) { s.gate.Tell(line) }
 	host := &service.Host{Desk: desk, Ordered: s.options.Kind == audit.Order, StateDir: s.config.StateDir, Snapshots: snapshots, Terminal: s.terminal}
@@ -38,8 +41,11 @@ func (s *session) openGate(id string, resolver *resolve.Resolver, services *netw
 		Interruptible: s.plan.backend == Seccomp && !s.plan.features.Killable,
 	}, s.first.PID)
 	return func() {
+		s.Outlast(gate.WritableCopies) // or a snapshot would take guard for another writer
 		s.gate.Summary()
 		desk.Close()
-		closeSnapshots()
+		if err := s.snapshots.Close(); err != nil {
+			s.options.Say(err.Error())
+		}
 	}
 }

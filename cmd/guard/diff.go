@@ -11,18 +11,29 @@ import (
 	"guard/supervisor/snapshot"
 )
 
+type diffFlags struct {
+	selection
+	asJSON, brief, all bool
+}
+
 func init() {
-	var asJSON, brief bool
+	var f diffFlags
 	cmd := &cobra.Command{
-		Use:               "diff [ID]",
-		Short:             "Show what a command changed; with no ID, the newest of this workspace",
-		Args:              cobra.MaximumNArgs(1),
+		Use:               "diff [ID | --session S] [-- PATH...]",
+		Short:             "Show what a command or a whole session changed; with no ID, the newest command that changed your files",
+		Args:              f.parse,
 		ValidArgsFunction: completeSnapshot,
-		RunE:              func(_ *cobra.Command, args []string) error { return showDiff(args, brief, asJSON) },
+		RunE:              func(*cobra.Command, []string) error { return f.run() },
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each file")
-	cmd.Flags().BoolVar(&brief, "names", false, "list the files, without their contents")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print one JSON object for each file")
+	cmd.Flags().BoolVar(&f.brief, "names", false, "list the files, without their contents")
+	addAllFlag(cmd, &f.all)
+	addSessionFlag(cmd, &f.session, "")
 	root.AddCommand(cmd)
+}
+
+func addAllFlag(cmd *cobra.Command, all *bool) {
+	cmd.Flags().BoolVarP(all, "all", "a", false, "also list each of git's files, the build output and the agent's housekeeping")
 }
 
 // The colours of a diff.
@@ -34,38 +45,69 @@ const (
 	diffCyan   = "36"
 )
 
-func showDiff(args []string, brief, asJSON bool) error {
+func (f *diffFlags) run() error {
 	store, err := openSnapshots()
+	if err == nil {
+		err = f.find(store, false)
+	}
 	if err != nil {
 		return err
 	}
-	info, err := namedSnapshot(store, args)
+	diffs, err := store.Diff(f.ids(), snapshot.DiffOptions{Paths: f.paths, Names: f.brief, Folded: !f.all && !f.asJSON})
 	if err != nil {
 		return err
 	}
-	diffs, err := store.Diff(info.ID, snapshot.DiffOptions{Names: brief})
-	if err != nil {
-		return err
+	out, first := newPage(), &f.infos[0]
+	if !f.asJSON && f.session != "" {
+		_ = out.line(out.paint(diffYellow, sessionHeading(f.infos)))
+	} else if !f.asJSON {
+		_ = out.line(out.paint(diffYellow, snapshotHeading(out, first)))
 	}
-	out := newPage()
-	if !asJSON {
-		_ = out.line(out.paint(diffYellow, snapshotHeading(out, &info)))
-	}
+	var folded folds
 	for _, diff := range diffs {
-		if asJSON {
+		switch {
+		case f.asJSON && (f.all || !diff.Folded || diff.Class != snapshot.Housekeeping):
 			_ = objects(out).Encode(diff)
-		} else {
-			printDiff(out, &diff, string(info.Workspace))
+		case !f.asJSON && (f.all || !folded.add(&diff.Change)):
+			printDiff(out, &diff, string(first.Workspace))
 		}
 	}
+	for _, line := range folded.lines(string(first.Workspace)) {
+		_ = out.line(out.paint(diffBold, "also     "+line))
+	}
 	_ = out.Flush()
-	for _, path := range info.Missed {
-		say("not kept, so not shown: " + audit.Printable(string(path)))
-	}
-	if info.Overlaps != nil {
-		say("this may include the work of commands that ran at the same time: " + strings.Join(info.Overlaps, ", "))
-	}
+	f.sayWhatIsMissing(len(diffs))
 	return out.finish()
+}
+
+func (f *diffFlags) sayWhatIsMissing(shown int) {
+	for _, info := range f.infos {
+		for _, path := range info.Missed {
+			say("not kept, so not shown: " + string(path))
+		}
+	}
+	switch first := &f.infos[0]; {
+	case shown == 0 && f.paths != nil:
+		say("no change at " + string(f.paths[0]))
+	case f.session != "" && first.Cut:
+		say("the session's earlier snapshots have been pruned, so this goes back only to " + first.ID)
+	case f.session == "" && first.Overlaps != nil:
+		say("this may include the work of commands that ran at the same time: " + strings.Join(first.Overlaps, ", "))
+	}
+}
+
+func sessionHeading(infos []snapshot.Info) string {
+	first, commands := &infos[0], 0
+	for i := range infos {
+		if !infos[i].Empty() {
+			commands++
+		}
+	}
+	heading := "session " + shortID(first.Session) + "  " + first.Start.Local().Format(time.DateTime) + "  " + count(commands, "snapshot")
+	if first.Workspace != "" {
+		heading += " in " + audit.Printable(string(first.Workspace))
+	}
+	return heading
 }
 
 func snapshotHeading(out *page, info *snapshot.Info) string {

@@ -9,17 +9,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/audit"
+	"guard/supervisor/config"
 	"guard/supervisor/logbook"
 	"guard/supervisor/snapshot"
 )
 
 func init() {
 	var options snapshot.PruneOptions
-	var keep uint
+	var keep config.Count
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:               "prune",
-		Short:             "Remove the oldest snapshots beyond the limits, but none of a live session",
+		Short:             "Remove the snapshots beyond the limits; of a live session, only in-between states",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -35,9 +36,9 @@ func init() {
 		},
 	}
 	flags := cmd.Flags()
-	flags.UintVar(&keep, "keep", 0, "keep the newest `N` (default: snapshots.keep in config.yaml, or 200)")
+	flags.Var(&keep, "keep", "keep only the newest `N`")
 	flags.Func("older-than", "also remove those older than `AGE`, such as 7d", func(text string) error {
-		age, err := audit.ParseDuration(text)
+		age, err := audit.ParseRetention(text)
 		options.Before = time.Now().Add(-age)
 		return err
 	})
@@ -48,13 +49,16 @@ func init() {
 }
 
 func pruneSnapshots(store *snapshot.Store, options snapshot.PruneOptions, asJSON bool) error {
-	pruned, err := store.Prune(options)
-	if len(pruned) > 0 && !options.DryRun {
-		err = errors.Join(err, logbook.Desk(pruned.Records()...))
+	var pruned snapshot.Pruned
+	store.OnPrune = pruned.Add
+	err := store.Prune(options)
+	if records := pruned.Records(); records != nil && !options.DryRun {
+		say(pruned.Notice())
+		err = errors.Join(err, logbook.Desk(records...))
 	}
 	out := newPage()
 	listed := 0
-	for _, info := range pruned {
+	for _, info := range pruned.Snapshots {
 		if info.Empty() {
 			continue
 		}
@@ -69,7 +73,11 @@ func pruneSnapshots(store *snapshot.Store, options snapshot.PruneOptions, asJSON
 		if options.DryRun {
 			verb = "would remove"
 		}
-		_ = out.line(fmt.Sprintf("%s %s, %s", verb, count(listed, "snapshot"), humanize.Bytes(uint64(pruned.Bytes()))))
+		what := count(listed, "snapshot")
+		if pruned.Thinned != nil {
+			what += " and contents of " + count(len(pruned.Thinned), "other")
+		}
+		_ = out.line(fmt.Sprintf("%s %s, %s", verb, what, humanize.Bytes(uint64(pruned.Bytes))))
 	}
 	if err != nil {
 		out.problem(err)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -17,79 +18,69 @@ import (
 )
 
 type rollbackFlags struct {
-	session                                    string
-	yes, force, touch, dryRun, asJSON, byAgent bool
+	selection
+	yes, force, touch, dryRun, asJSON, all, byAgent bool
 }
 
 func init() {
 	var f rollbackFlags
 	cmd := &cobra.Command{
-		Use:               "rollback [ID | --session S]",
+		Use:               "rollback [ID | --session S] [-- PATH...]",
 		Aliases:           []string{"undo"},
-		Short:             "Undo a command or a whole session; with no ID, the newest command of this workspace",
-		Args:              cobra.MaximumNArgs(1),
+		Short:             "Undo a command, a whole session or some of their files; with no ID, the newest command that changed your files",
+		Args:              f.parse,
 		ValidArgsFunction: completeSnapshot,
 	}
 	session := sessionFlags(cmd, audit.Order)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(*cobra.Command, []string) error {
 		if f.byAgent { // then the policy has a say
-			return inSession(session, func(*service.Channel) error { return f.run(args) })
+			return inSession(session, func(*service.Channel) error { return f.run() })
 		}
-		return f.run(args)
+		return f.run()
 	}
 	agentFlag(cmd, &f.byAgent)
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
-	flags.BoolVar(&f.force, "force", false, "overwrite later changes, which the rollback's own snapshot keeps")
+	flags.BoolVar(&f.force, "force", false, "overwrite later changes, which the rollback's own snapshot keeps; a file in use still stays")
 	flags.BoolVar(&f.touch, "touch", false, "give the files whose content comes back the present time, so that make rebuilds")
 	flags.BoolVarP(&f.dryRun, "dry-run", "n", false, "list all that it would do, and do nothing")
 	flags.BoolVar(&f.asJSON, "json", false, "print what is done as one JSON object")
+	addAllFlag(cmd, &f.all)
 	addSessionFlag(cmd, &f.session, "")
 	root.AddCommand(cmd)
 }
 
-// chosen returns the snapshots to undo, and the words that name them.
-func (f *rollbackFlags) chosen(store snapshots, args []string) (ids []string, words string, err error) {
-	if f.session == "" {
-		info, err := namedSnapshot(store, args)
-		if len(args) == 0 && info.Status == snapshot.Interrupted && info.Undoes != nil {
-			say("resuming the rollback that was interrupted")
-			return info.Undoes, strings.TrimPrefix(string(info.Command), "guard rollback "), nil
-		}
-		return []string{info.ID}, info.ID, err
-	} else if len(args) > 0 {
-		return nil, "", errors.New("give a snapshot's id or --session, not both")
+// chosen returns the snapshots to undo, and how.
+func (f *rollbackFlags) chosen(store snapshots) (ids []string, o snapshot.RollbackOptions, _ error) {
+	if err := f.find(store, true); err != nil {
+		return nil, o, err
+	} else if f.doubtful && f.yes && !f.dryRun {
+		return nil, o, exitError{exitNo, errors.New("nothing was rolled back; if you mean that snapshot: guard rollback " + f.infos[0].ID)}
 	}
-	session, err := store.Session(f.session)
-	if err != nil {
-		return nil, "", err
+	o = snapshot.RollbackOptions{Paths: f.paths, Overwrite: f.force, Touch: f.touch}
+	o.Meta = snapshot.Meta{Command: audit.Text("guard rollback " + f.words()), Cwd: audit.Text(currentDir())}
+	if info := &f.infos[0]; f.id+f.session == "" && info.Status == snapshot.Interrupted && info.Undoes != nil {
+		say("resuming the rollback that was interrupted")
+		o.Paths, o.Meta.Command = info.Paths, info.Command
+		return info.Undoes, o, nil
 	}
-	infos, err := store.List(snapshot.Filter{Session: session})
-	for _, info := range infos {
-		if !info.Checkpoint {
-			ids = append(ids, info.ID)
-		}
-	}
-	if err == nil && ids == nil {
-		err = exitError{exitNo, fmt.Errorf("session %s has no snapshots: it changed nothing that is kept, or they have been pruned", shortID(session))}
-	}
-	return ids, "--session " + shortID(session), err
+	return f.ids(), o, nil
 }
 
-func (f *rollbackFlags) run(args []string) error {
+func (f *rollbackFlags) run() error {
 	store, err := openSnapshots()
 	if err != nil {
 		return err
 	}
-	ids, words, err := f.chosen(store, args)
+	ids, options, err := f.chosen(store)
 	if err != nil {
 		return err
 	}
 	out := newPage()
 	if !f.yes || f.dryRun {
-		preview, err := store.Preview(ids...)
+		preview, err := store.Preview(ids, options)
 		if err != nil {
-			return err
+			return refusedRollback(err, &preview)
 		}
 		f.show(out, &snapshot.Result{Preview: preview})
 		if err := preview.Conflict(); err != nil && !f.force {
@@ -100,34 +91,65 @@ func (f *rollbackFlags) run(args []string) error {
 			return err
 		}
 	}
-	cwd, _ := os.Getwd()
 	bar := snapshot.NewProgress(os.Stderr, term.IsTerminal(int(os.Stderr.Fd())))
-	result, err := store.Rollback(ids, snapshot.RollbackOptions{
-		Overwrite: f.force, Touch: f.touch, Progress: bar.Show,
-		Meta: snapshot.Meta{Command: audit.Text("guard rollback " + words), Cwd: audit.Text(cwd)},
-	})
+	options.Progress = bar.Show
+	result, err := store.Rollback(ids, options)
 	bar.End()
-	if _, conflict := errors.AsType[*snapshot.ConflictError](err); f.yes && (err == nil || conflict) {
+	if f.yes && (err == nil || result.ID == "" && result.Conflict() != nil) {
 		f.show(out, &result)
 	}
-	switch {
-	case err != nil && result.Snapshots != nil:
+	if err != nil {
+		return refusedRollback(err, &result.Preview)
+	}
+	return cmp.Or(f.conclude(&result), out.finish())
+}
+
+// refusedRollback tells a rollback that could not be made from bad usage.
+func refusedRollback(err error, p *snapshot.Preview) error {
+	if p.Snapshots != nil {
 		return exitError{exitNo, err}
-	case err != nil:
-		return err
-	case result.ID == "" && slices.ContainsFunc(result.Snapshots, func(i snapshot.Info) bool { return i.Undo != nil }):
-	case result.ID == "":
+	}
+	return err
+}
+
+// conclude says what has come back and what has not, and runs the orders' rollback commands.
+func (f *rollbackFlags) conclude(r *snapshot.Result) error {
+	var whole []snapshot.Info
+	if f.paths == nil {
+		whole = r.Snapshots
+	}
+	var short []string
+	for _, file := range r.Incomplete {
+		short = append(short, fmt.Sprintf("%s came back without its %s", file.Path, file.Missing))
+	}
+	if len(short) > shownChanges {
+		short = append(short[:shownChanges], fmt.Sprintf("and so did %d more", len(short)-shownChanges))
+	}
+	if n := len(r.Lost); n > 0 {
+		short = append(short, count(n, "path")+" could not be restored")
+	}
+	if n := len(r.InUse); n > 0 {
+		short = append(short, "left alone, as a live process has it in use: "+count(n, "file"))
+	}
+	for _, info := range whole {
+		for _, command := range info.Standing() {
+			short = append(short, "the remote change stands, since a rollback reaches only this machine's files: "+string(command))
+		}
+		if info.Standing() != nil && info.RollbackPlan != "" {
+			short = append(short, "the order's rollback plan: "+string(info.RollbackPlan))
+		}
+	}
+	changes := slices.DeleteFunc(r.Changes, func(c snapshot.Change) bool { return c.Folded && c.Class == snapshot.Housekeeping })
+	if r.ID != "" {
+		say("rolled back " + count(len(changes), "change") + "; to undo this: guard rollback " + r.ID)
+	} else if short == nil && !slices.ContainsFunc(whole, func(i snapshot.Info) bool { return i.Undo != nil }) {
 		say("nothing to do: all is as it was")
-	default:
-		say("rolled back " + count(len(result.Changes), "change") + "; to undo this: guard rollback " + result.ID)
 	}
-	if err := runUndos(result.Snapshots); err != nil {
+	if err := runUndos(whole); err != nil || short == nil {
+		say(strings.Join(short, "\n"))
 		return err
 	}
-	if result.Lost != nil {
-		return exitError{exitNo, errors.New(count(len(result.Lost), "path") + " could not be restored")}
-	}
-	return out.finish()
+	return exitError{exitNo, errors.New(strings.Join(short, "\n"))}
 }
 
 // shownChanges keeps the question on the screen with what it is about.
@@ -141,40 +163,64 @@ func (f *rollbackFlags) show(out *page, r *snapshot.Result) {
 	}
 	list := func(n int, line func(i int) string) {
 		for i := range n {
-			if i == shownChanges && !f.dryRun {
+			if i == shownChanges && !f.dryRun && !f.all {
 				_ = out.line(fmt.Sprintf("  and %d more (--dry-run lists all)", n-i))
 				return
 			}
 			_ = out.line(line(i))
 		}
 	}
-	infos := slices.DeleteFunc(slices.Clone(r.Snapshots), func(i snapshot.Info) bool { return i.Empty() && len(r.Snapshots) > 1 })
-	list(len(infos), func(i int) string { return out.paint(diffYellow, snapshotHeading(out, &infos[i])) })
-	for _, info := range r.Snapshots {
-		if info.Undo != nil {
-			_ = out.line("  run      ", audit.Printable(audit.MaskLine(string(info.Undo.Line))))
+	first, workspace := &r.Snapshots[0], string(r.Snapshots[0].Workspace)
+	if len(r.Snapshots) > 1 || f.session != "" {
+		_ = out.line(out.paint(diffYellow, sessionHeading(r.Snapshots)))
+	} else {
+		_ = out.line(out.paint(diffYellow, snapshotHeading(out, first)))
+	}
+	var folded folds
+	changes := slices.DeleteFunc(slices.Clone(r.Changes), func(c snapshot.Change) bool { return !f.all && folded.add(&c) })
+	list(len(changes), func(i int) string { return "  " + reversal(&changes[i], workspace) })
+	for _, line := range folded.lines(workspace) {
+		_ = out.line("  revert   ", line)
+	}
+	for i := 0; i < len(r.Snapshots) && f.paths == nil; i++ {
+		if undo := r.Snapshots[i].Undo; undo != nil {
+			_ = out.line("  run      ", audit.Printable(audit.MaskLine(string(undo.Line))))
+		}
+		for _, command := range r.Snapshots[i].Standing() {
+			_ = out.line("  ", out.paint(diffRed, "stands, out of a rollback's reach: "+out.command(string(command))))
 		}
 	}
-	workspace := string(r.Snapshots[0].Workspace)
-	list(len(r.Changes), func(i int) string { return "  " + reversal(&r.Changes[i], workspace) })
 	warn := func(paths []audit.Text, what string) {
 		list(len(paths), func(i int) string { return "  " + out.paint(diffRed, what+": "+withinWorkspace(paths[i], workspace)) })
 	}
+	list(len(r.InUse), func(i int) string { return "  " + out.paint(diffRed, inUse(&r.InUse[i], workspace)) })
 	warn(r.Conflicts, "changed since")
+	warn(r.Uncertain, "cannot tell who wrote")
 	warn(r.Lost, "cannot be restored")
 	if r.Outrun && !f.touch {
 		_ = out.line("  later commands stay: make takes what they built for current, unless you add --touch or touch these files")
 	}
-	if first := r.Snapshots[0]; first.Cut && f.session != "" {
+	if first.Cut && f.session != "" {
 		_ = out.line("  ", out.paint(diffRed, "the session's earlier snapshots have been pruned, so this goes back only to "+first.ID))
 	} else if first.Overlaps != nil && f.session == "" {
 		_ = out.line("  it ran at the same time as ", strings.Join(first.Overlaps, ", "))
 	}
 }
 
+func inUse(file *snapshot.InUse, workspace string) string {
+	by := "another process"
+	if file.PID != 0 {
+		by = fmt.Sprintf("%s (pid %d)", audit.Printable(string(file.Program)), file.PID)
+	}
+	return "in use by " + by + ": " + withinWorkspace(file.Path, workspace)
+}
+
 // reversal says what a rollback does about a change.
 func reversal(c *snapshot.Change, workspace string) string {
 	name := changedName(c.Path, c, workspace)
+	if c.Merged {
+		return "merge    " + name + " (only these changes go; the lines changed since stay)"
+	}
 	switch c.Action {
 	case snapshot.Added:
 		return "remove   " + name

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,14 +21,15 @@ import (
 
 // snapshots is how the commands reach the store.
 type snapshots interface {
-	// Session returns the id of the session that a value of --session names.
-	Session(name string) (string, error)
+	// Session returns the id of the session that a value of --session names, for a command that changes files or not.
+	Session(name string, changes bool) (string, error)
 	// Workspace returns the workspace of the current directory.
 	Workspace() (string, error)
 	List(snapshot.Filter) ([]snapshot.Info, error)
 	Find(id string) (snapshot.Info, error)
-	Diff(id string, o snapshot.DiffOptions) ([]snapshot.FileDiff, error)
-	Preview(ids ...string) (snapshot.Preview, error)
+	Newest(ids []string, paths []audit.Text) (string, error)
+	Diff(ids []string, o snapshot.DiffOptions) ([]snapshot.FileDiff, error)
+	Preview(ids []string, o snapshot.RollbackOptions) (snapshot.Preview, error)
 	// Rollback also logs.
 	Rollback(ids []string, o snapshot.RollbackOptions) (snapshot.Result, error)
 }
@@ -47,8 +49,8 @@ func openStore(adjust func(*snapshot.Limits)) (*snapshot.Store, error) {
 		return nil, err
 	}
 	settings, err := config.LoadSettings()
-	keep, _ := settings.Snapshots.Retention()
-	limits := snapshot.Limits{Keep: keep, Quota: int64(settings.Snapshots.Quota)}
+	limits := snapshot.Limits{Quota: int64(settings.Snapshots.Quota)}
+	limits.Keep, limits.MaxAge = settings.Snapshots.Retention()
 	if adjust != nil {
 		adjust(&limits)
 	}
@@ -58,8 +60,12 @@ func openStore(adjust func(*snapshot.Limits)) (*snapshot.Store, error) {
 // ownSnapshots is the store as its user has it, outside any session.
 type ownSnapshots struct{ *snapshot.Store }
 
-func (s ownSnapshots) Session(name string) (string, error) {
-	l, err := findSession(name)
+func (s ownSnapshots) Session(name string, changes bool) (string, error) {
+	find := findSession
+	if changes {
+		find = findSessionToChange
+	}
+	l, err := find(name)
 	if err != nil {
 		// Snapshots can outlast their session's log.
 		if infos, _ := s.List(snapshot.Filter{Session: name}); len(infos) > 0 {
@@ -75,15 +81,20 @@ func (s ownSnapshots) Workspace() (string, error) {
 }
 
 func (s ownSnapshots) Rollback(ids []string, o snapshot.RollbackOptions) (snapshot.Result, error) {
-	result, err := s.Store.Rollback(ids, o)
-	if result.ID == "" {
-		return result, err
+	var pruned []audit.Record
+	s.OnPrune = func(p snapshot.Pruned) {
+		say(p.Notice())
+		pruned = append(pruned, p.Records()...)
 	}
-	records := result.Records(err)
-	if err == nil { // otherwise the next attempt needs all that this one did
-		var pruned snapshot.Pruned
-		pruned, err = s.Close()
-		records = append(records, pruned.Records()...)
+	result, err := s.Store.Rollback(ids, o)
+	var records []audit.Record
+	if result.ID != "" {
+		if records = result.Records(err); err == nil { // otherwise the next attempt needs all that this one did
+			err = s.Close()
+		}
+	}
+	if records = append(records, pruned...); records == nil {
+		return result, err
 	}
 	return result, errors.Join(err, logbook.Desk(records...))
 }
@@ -111,7 +122,7 @@ func listSnapshots(session string, all, asJSON bool) error {
 	}
 	var filter snapshot.Filter
 	if session != "" {
-		filter.Session, err = store.Session(session)
+		filter.Session, err = store.Session(session, false)
 	} else if !all {
 		// Outside every workspace, all are listed.
 		filter.Workspace, _ = store.Workspace()
@@ -158,6 +169,9 @@ func snapshotStatus(info *snapshot.Info) string {
 	if info.Missed != nil {
 		words = append(words, "partial")
 	}
+	if info.Thinned {
+		words = append(words, "thinned")
+	}
 	if n := len(info.Overlaps); n > 1 {
 		words = append(words, "overlaps "+strconv.Itoa(n)+" others")
 	} else if n == 1 {
@@ -166,25 +180,11 @@ func snapshotStatus(info *snapshot.Info) string {
 	return strings.Join(words, ", ")
 }
 
-// namedSnapshot returns the snapshot that the arguments name or, with none, the
-// newest of this workspace.
-func namedSnapshot(store snapshots, args []string) (snapshot.Info, error) {
-	if len(args) > 0 {
-		return store.Find(args[0])
-	}
-	workspace, err := store.Workspace()
-	if err != nil {
-		return snapshot.Info{}, err
-	}
-	infos, err := store.List(snapshot.Filter{Workspace: workspace})
-	if infos = slices.DeleteFunc(infos, func(i snapshot.Info) bool { return i.Empty() }); err != nil || len(infos) == 0 {
-		return snapshot.Info{}, cmp.Or(err, snapshot.ErrNoneHere)
-	}
-	return infos[len(infos)-1], nil
-}
-
 // completeSnapshot offers the newest snapshots first.
 func completeSnapshot(_ *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+	if slices.Contains(os.Args, "--") {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
 	store, err := openSnapshots()
 	if err != nil || len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp

@@ -29,7 +29,7 @@ func openTreeSnapshots() (snapshots, error) {
 	return treeSnapshots{channel, session}, err
 }
 
-func (s treeSnapshots) Session(name string) (string, error) {
+func (s treeSnapshots) Session(name string, _ bool) (string, error) {
 	if name != audit.Last && !strings.HasPrefix(s.session.ID, name) {
 		return "", errors.New("inside a session, only its own snapshots can be reached")
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"guard/policy"
 	"guard/policy/shell"
 )
@@ -59,4 +61,16 @@ func IsLogin(name string) bool {
 	}
 	return strings.HasPrefix(name, "ANTHROPIC_") && (strings.HasSuffix(name, "_KEY") || strings.HasSuffix(name, "_TOKEN")) ||
 		strings.HasPrefix(name, "CLAUDE_") && (strings.HasSuffix(name, "_API_KEY") || strings.Contains(name, "_OAUTH_") && strings.HasSuffix(name, "_TOKEN"))
+}
+
+// Housekeeping reports whether a path outside the client's own directories is one that it changes unasked.
+func Housekeeping(name string) bool {
+	for _, pattern := range []string{
+		"**/.claude{,/settings.local.json*,/*.lock,/.cc-writes/**}", "**/git{,/ignore}", "**/.gitignore_global", "**/share/applications/**",
+	} {
+		if doublestar.MatchUnvalidated(pattern, name) {
+			return true
+		}
+	}
+	return false
 }

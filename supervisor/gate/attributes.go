@@ -95,7 +95,10 @@ func truncate(c *call) (reply, error) {
 	if int64(c.args[3]) < 0 {
 		return reply{}, unix.EINVAL
 	}
-	return c.alter(policy.Action{}, func(handle raw.Arg, _ *resolve.File) (int, error) {
+	return c.alter(policy.Action{}, func(handle raw.Arg, f *resolve.File) (int, error) {
+		if err := c.breakLease(f); err != nil {
+			return -1, err
+		}
 		return c.caller.Do(raw.New(unix.SYS_TRUNCATE, handle, raw.Int(c.args[3])))
 	})
 }

@@ -184,6 +184,7 @@ func (c *Client) End(hash string) {
 // know to have ended.
 func (g *Gate) Settle() {
 	g.config.Tracer.CatchUp()
+	g.config.Tracer.Outlast(WritableCopies)
 	g.closeEnded()
 }
 
@@ -193,6 +194,8 @@ type Tracer interface {
 	Pause(tid int) (resume func())
 	// CatchUp returns once the gate has been told of each event that has taken effect.
 	CatchUp()
+	// Outlast is as for a Backend.
+	Outlast(Copies)
 }
 
 // Exclusively runs change while no call of the tree can change a name.

@@ -88,6 +88,7 @@ func (c *call) detach(e *resolve.Entry) ([]byte, error) {
 	beside.File.Path = path.Join(e.Dir.Path, beside.Name)
 	dir, temporary := raw.Int(e.Dir.FD), raw.String(beside.Name)
 	perform := func(call raw.Call, k keeping) error {
+		k.waits = true
 		return c.keepThen(k, func(string) error {
 			_, err := c.caller.Do(call)
 			return err

@@ -132,7 +132,9 @@ type Gate struct {
 	// cannot pin them without keeping them open, and hears of no close.
 	sockets generations
 	fresh   fresh
-	tally   tally
+	// leased holds the numbers of the inodes on which the tree has taken a lease.
+	leased generations
+	tally  tally
 	// background holds what must end before the session does: hashes and snapshots.
 	background sync.WaitGroup
 }
@@ -211,6 +213,11 @@ func (c *call) outcome(r reply, err error) reply {
 	}
 	if errno, ok := err.(unix.Errno); ok { //nolint:errorlint // a wrapped one is guard's own trouble
 		return failure(errno)
+	}
+	if delay, ok := errors.AsType[*snapshot.Delay](err); ok {
+		return c.wait(delay)
+	} else if leased, ok := errors.AsType[*leasedError](err); ok {
+		return c.awaitLease(leased)
 	}
 	var refused *refusal
 	if !errors.As(err, &refused) {

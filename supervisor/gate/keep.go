@@ -7,6 +7,8 @@ import (
 
 	"guard/audit"
 	"guard/policy"
+	"guard/policy/shell"
+	"guard/supervisor/approval"
 	"guard/supervisor/claude"
 	"guard/supervisor/config"
 	"guard/supervisor/resolve"
@@ -69,9 +71,9 @@ func (w asker) writer() policy.Writer {
 }
 
 // snapshotOf returns a command's snapshot, which its first change begins.
-func (c *call) snapshotOf(command *command) (*snapshot.Snapshot, error) {
+func (w asker) snapshotOf(command *command, cwd func() string) (*snapshot.Snapshot, error) {
 	k := &command.kept
-	own := c.thread.process.command.Load() == nil
+	own := w.process.command.Load() == nil
 	if own {
 		k.used.Store(time.Now().UnixNano())
 	}
@@ -83,23 +85,48 @@ func (c *call) snapshotOf(command *command) (*snapshot.Snapshot, error) {
 	if s := k.snapshot.Load(); s != nil {
 		return s, nil
 	}
-	c.closeEnded()
+	w.closeEnded()
 	k.unnamed.Store(command.first.Load() == nil)
 	meta := snapshot.Meta{
-		Session: c.config.Session, Workspace: audit.Text(c.config.Workspace), Cwd: audit.Text(c.caller.Cwd()), Command: audit.Text(command.text()),
+		Session: w.config.Session, Workspace: audit.Text(w.config.Workspace), Cwd: audit.Text(cwd()), Command: audit.Text(command.text()),
 	}
 	meta.Tool, meta.ToolCallID = command.toolCall()
-	s, err := c.config.Snapshots.Begin(meta)
+	s, err := w.config.Snapshots.Begin(meta)
 	if err != nil {
 		return nil, err
 	}
-	p := c.thread.process
-	record := audit.Record{Event: audit.Snapshot, PID: p.pid, PPID: p.ppid, Actor: c.actor.id, SnapshotID: s.ID(), Subject: string(meta.Command)}
-	_ = c.config.Log.Append(&record, audit.Batched) // if this fails, so does the record of the change
+	p := w.process
+	record := audit.Record{Event: audit.Snapshot, PID: p.pid, PPID: p.ppid, Actor: w.actor.id, SnapshotID: s.ID(), Subject: string(meta.Command)}
+	_ = w.config.Log.Append(&record, audit.Batched) // if this fails, so does the record of the change
 	if k.snapshot.Store(s); own {
-		c.closeAtRest(command, s)
+		w.closeAtRest(command, s)
 	}
 	return s, nil
+}
+
+// noteRemote has the command's snapshot say that a program changes what no snapshot reaches. A
+// shell may never come to that part of its line, and what the program starts is part of its work.
+func (w asker) noteRemote() {
+	rules := w.policy.Load()
+	remote := func(p *policy.Program) bool {
+		if rules.Local(p) {
+			return false
+		}
+		_, isShell := shell.Line(p.Argv)
+		return !isShell && !isOwnProgram(p)
+	}
+	p := w.actor.Program
+	if w.config.Snapshots == nil || !remote(p) {
+		return
+	}
+	for above := p.Parent; above != nil; above = above.Parent {
+		if remote(above) {
+			return
+		}
+	}
+	if s, err := w.snapshotOf(w.commandOf(w.process), func() string { return p.Cwd }); err == nil {
+		s.Stands(approval.Brief(audit.Quote(audit.Mask(p.Argv))))
+	}
 }
 
 // closeAtRest closes the snapshot of the agent's own work once it pauses. The

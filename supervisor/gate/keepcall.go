@@ -8,6 +8,7 @@ import (
 
 	"guard/policy"
 	"guard/supervisor/approval"
+	"guard/supervisor/claude"
 	"guard/supervisor/raw"
 	"guard/supervisor/resolve"
 	"guard/supervisor/snapshot"
@@ -21,6 +22,15 @@ type keeping struct {
 	needs *resolve.File
 	// alters is the inode that the call changes or links to.
 	alters *resolve.File
+	// opens: the caller gets a descriptor by which to write it.
+	opens bool
+	// waits: it is one step of a call, which cannot be made again from its start.
+	waits bool
+}
+
+func (k keeping) opening(writable bool) keeping {
+	k.opens = writable
+	return k
 }
 
 func (c *call) covers(f *resolve.File) bool {
@@ -124,8 +134,8 @@ func (c *call) carryOut(k keeping, do func() error, acts ...act) error {
 
 // keepThen calls do with the id of the snapshot that has kept the earlier state, if any.
 func (c *call) keepThen(k keeping, do func(id string) error) error {
-	if store := c.config.Snapshots; store != nil && k.alters != nil {
-		if err := store.Release(k.alters.Dev, k.alters.Ino); err != nil {
+	if store := c.config.Snapshots; store != nil && k.alters != nil && k.path == "" && k.alters.Is(unix.S_IFREG) {
+		if err := store.Release(snapshot.File{FD: k.alters.FD, Path: k.alters.Path}, k.alters.Dev, k.alters.Ino); err != nil {
 			return err
 		}
 	}
@@ -139,16 +149,34 @@ func (c *call) keepThen(k keeping, do func(id string) error) error {
 		}
 	}()
 	for {
-		s, err := c.snapshotOf(command)
+		s, err := c.asker().snapshotOf(command, c.caller.Cwd)
 		if err != nil {
 			return &snapshot.KeepError{Path: k.path, Err: err}
 		}
-		err = k.in(s, snapshot.Effect{Do: func() error { return do(s.ID()) }, Possible: func() error { return c.mayWrite(k.needs) }})
+		err = k.in(s, snapshot.Effect{
+			Do: func() error { return do(s.ID()) }, Possible: func() error { return c.mayWrite(k.needs) },
+			Opens: k.opens, Housekeeping: c.isHousekeeping(command, k.path), Yields: !k.waits,
+		})
 		if !errors.Is(err, snapshot.ErrClosed) {
 			return err
 		}
 		command.kept.snapshot.CompareAndSwap(s, nil)
 	}
+}
+
+// isHousekeeping reports whether the agent changes a file of its own, and for no tool call.
+func (c *call) isHousekeeping(command *command, path string) bool {
+	tool, _ := command.toolCall()
+	return c.actor.Agent && tool == "" && claude.Is(c.actor.Program) && claude.Housekeeping(path)
+}
+
+// wait is the reply to a call whose snapshot takes a while. No other call waits for that.
+func (c *call) wait(delay *snapshot.Delay) reply {
+	c.patient = true
+	return reply{wait: func() reply {
+		delay.Wait()
+		return again
+	}}
 }
 
 // mayWrite returns the error of a call that is bound to fail. Nothing need be

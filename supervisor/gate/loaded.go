@@ -173,5 +173,6 @@ func (g *Gate) commit(p *process, e *pendingExec, unverified bool) *refusal {
 		p.started = time.Now()
 	}
 	g.tally.ran(e.program)
+	asker{g, p, p.program.Load()}.noteRemote()
 	return nil
 }

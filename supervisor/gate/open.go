@@ -161,7 +161,7 @@ func (c *call) tryCreate(o *opening) (reply, error) {
 		flags &^= unix.O_ACCMODE
 	}
 	var fd int
-	err = c.carryOut(c.creating(&entry), func() (err error) {
+	err = c.carryOut(c.creating(&entry).opening(flags&unix.O_ACCMODE != unix.O_RDONLY), func() (err error) {
 		fd, err = c.caller.Do(raw.New(unix.SYS_OPENAT, raw.Int(entry.Dir.FD), raw.String(entry.Name), raw.Int(flags), raw.Int(o.mode)))
 		return err
 	}, acts...)
@@ -191,8 +191,8 @@ func (c *call) openFile(o *opening, file *resolve.File) (reply, error) {
 		return c.openControlling(o, file)
 	case file.Is(unix.S_IFREG) && o.writes():
 		var fd int
-		if err := c.openToWrite(o, file, c.overwriting(file), func() (err error) {
-			fd, err = c.caller.Reopen(file, o.flags, o.mode)
+		if err := c.openToWrite(o, file, c.overwriting(file).opening(o.flags&unix.O_ACCMODE != unix.O_RDONLY), func() (err error) {
+			fd, err = c.reopenRegular(file, o.flags, o.mode)
 			return err
 		}); err != nil {
 			return reply{}, err
@@ -242,7 +242,11 @@ func mayBlock(o *opening, file *resolve.File) bool {
 }
 
 func (c *call) reopen(o *opening, file *resolve.File) (reply, error) {
-	fd, err := c.caller.Reopen(file, o.flags, o.mode)
+	open := c.caller.Reopen
+	if file.Is(unix.S_IFREG) {
+		open = c.reopenRegular
+	}
+	fd, err := open(file, o.flags, o.mode)
 	if err != nil {
 		return reply{}, err
 	}

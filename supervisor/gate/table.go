@@ -119,7 +119,7 @@ var entries = sync.OnceValue(func() []entry {
 		row(noted, "flock(LOCK_NB)", unix.SYS_FLOCK, tryLock).when(seccomp.Has(1, unix.LOCK_NB)),
 		request(row(noted, "fcntl(F_OFD_SETLK)", unix.SYS_FCNTL, tryLock), unix.F_OFD_SETLK),
 		request(row(noted, "fcntl(F_OFD_GETLK)", unix.SYS_FCNTL, tryLock), unix.F_OFD_GETLK),
-		request(row(noted, "fcntl(F_SETLEASE)", unix.SYS_FCNTL, tryLock), unix.F_SETLEASE),
+		request(row(noted, "fcntl(F_SETLEASE)", unix.SYS_FCNTL, setLease), unix.F_SETLEASE),
 		row(noted, "umask", unix.SYS_UMASK, setUmask),
 		row(noted, "chdir", unix.SYS_CHDIR, changeDirectory),
 		row(noted, "fchdir", unix.SYS_FCHDIR, changeDirectory),

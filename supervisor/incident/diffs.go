@@ -22,7 +22,7 @@ func addSnapshots(in *report.Input, stateDir string) {
 		if empty[id] {
 			return nil, nil
 		}
-		files, err := store.Diff(id, snapshot.DiffOptions{Show: show})
+		files, err := store.Diff([]string{id}, snapshot.DiffOptions{Show: show})
 		for _, f := range files {
 			// A kept output is no file, so no rule can say whether it is secret.
 			if f.Action == snapshot.Kept {

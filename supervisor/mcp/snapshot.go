@@ -73,9 +73,10 @@ func (s *server) snapshot(ctx context.Context, at place, files []string, command
 }
 
 type rollbackInput struct {
-	ID    string `json:"snapshot_id" jsonschema:"The id that ops_exec, a snapshot tool or ops_list gave."`
-	Force bool   `json:"force,omitempty" jsonschema:"Overwrite files that have changed again since. Ask the user first."`
-	Touch bool   `json:"touch,omitempty" jsonschema:"Give restored files the present time, so that make rebuilds what was built since."`
+	ID    string   `json:"snapshot_id" jsonschema:"The id that ops_exec, a snapshot tool or ops_list gave."`
+	Paths []string `json:"paths,omitempty" jsonschema:"Undo only these files or directories, by absolute path or relative to the workspace."`
+	Force bool     `json:"force,omitempty" jsonschema:"Overwrite files that have changed again since. Ask the user first."`
+	Touch bool     `json:"touch,omitempty" jsonschema:"Give restored files the present time, so that make rebuilds what was built since."`
 }
 
 type rollbackOutput struct {
@@ -84,10 +85,13 @@ type rollbackOutput struct {
 }
 
 func (s *server) opsRollback(ctx context.Context, _ *sdk.CallToolRequest, in *rollbackInput) (*sdk.CallToolResult, error) {
-	if strings.TrimSpace(in.ID) == "" {
+	if strings.TrimSpace(in.ID) == "" || strings.HasPrefix(in.ID, "-") {
 		return nil, errors.New("give the snapshot's id; ops_list shows them")
 	}
-	args := []string{"--yes", fmt.Sprint("--force=", in.Force), fmt.Sprint("--touch=", in.Touch), "--", in.ID}
+	args := []string{"--yes", fmt.Sprint("--force=", in.Force), fmt.Sprint("--touch=", in.Touch), in.ID}
+	if len(in.Paths) > 0 {
+		args = append(append(args, "--"), in.Paths...)
+	}
 	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
 	var output clipped

@@ -61,6 +61,7 @@ func (h *Host) Serve(client *gate.Client, conn *os.File) {
 	listCall.Handle(g.server, g.list)
 	findCall.Handle(g.server, g.find)
 	diffCall.Handle(g.server, g.diff)
+	newestCall.Handle(g.server, g.newest)
 	previewCall.Handle(g.server, g.preview)
 	rollbackCall.Handle(g.server, g.rollback)
 	logCall.Handle(g.server, g.log)

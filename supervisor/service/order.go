@@ -93,6 +93,7 @@ func (g *guest) open(ctx context.Context, o Order) (_ rpc.None, err error) {
 		if err != nil {
 			return rpc.None{}, err
 		}
+		meta.Order, meta.RollbackPlan = true, audit.Text(audit.MaskLine(string(o.RollbackPlan)))
 		if order.approved, meta.Approved = j.answer, j.answer.Outcome == audit.Approved; o.RollbackCommand != "" {
 			meta.Undo = &snapshot.Undo{Line: o.RollbackCommand, Cwd: meta.Cwd}
 			if grant := j.answer.Grant; grant != nil && grant.RollbackKey == j.request.Order.RollbackKey {
@@ -195,7 +196,9 @@ func (g *guest) start(ctx context.Context, _ rpc.None) (started, error) {
 	}
 	if j.request != nil && j.request.Outside {
 		status, err := g.runOutside(ctx, j, judge, !state)
-		order.ran = order.ran && err == nil
+		if order.ran = order.ran && err == nil; order.ran && (order.Files == nil || !g.Policy().Local(j.program)) {
+			order.snapshot.Stands(audit.MaskLine(j.line))
+		}
 		return started{true, status}, err
 	}
 	if j.answer.Grant != nil {

@@ -40,7 +40,7 @@ func (g *guest) rollback(ctx context.Context, r rollback) (result snapshot.Resul
 		// No name changes between the verdicts and the restore.
 		g.client.Exclusively(func() {
 			result, err = g.Snapshots.Rollback(r.IDs, snapshot.RollbackOptions{
-				Overwrite: r.Overwrite, Touch: r.Touch, Meta: g.meta(name), Progress: snapshot.NewProgress(unhurried{g.server.Output(rpc.Stderr)}, false).Show,
+				Paths: r.Paths, Overwrite: r.Overwrite, Touch: r.Touch, Meta: g.meta(name), Progress: snapshot.NewProgress(unhurried{g.server.Output(rpc.Stderr)}, false).Show,
 				May: func(plan *snapshot.Preview) (refused error) {
 					request, refused = g.judgeRollback(&record, name, plan)
 					return refused

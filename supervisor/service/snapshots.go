@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"guard/audit"
 	"guard/policy"
 	"guard/supervisor/rpc"
 	"guard/supervisor/snapshot"
@@ -11,13 +12,13 @@ import (
 
 // rollback names the snapshots to undo.
 type rollback struct {
-	IDs              []string
-	Overwrite, Touch bool
+	IDs []string
+	snapshot.RollbackOptions
 }
 
-// comparison names the snapshot to show.
+// comparison names the snapshots to show.
 type comparison struct {
-	ID string
+	IDs []string
 	snapshot.DiffOptions
 }
 
@@ -25,7 +26,8 @@ var (
 	listCall     = rpc.Method[snapshot.Filter, []snapshot.Info]("snapshots")
 	findCall     = rpc.Method[string, snapshot.Info]("snapshot")
 	diffCall     = rpc.Method[comparison, []snapshot.FileDiff]("diff")
-	previewCall  = rpc.Method[[]string, snapshot.Preview]("preview")
+	previewCall  = rpc.Method[rollback, snapshot.Preview]("preview")
+	newestCall   = rpc.Method[comparison, string]("newest")
 	rollbackCall = rpc.Method[rollback, snapshot.Result]("rollback")
 )
 
@@ -35,21 +37,26 @@ func (c *Channel) List(f snapshot.Filter) ([]snapshot.Info, error) { return list
 // Find returns one of the session's snapshots.
 func (c *Channel) Find(id string) (snapshot.Info, error) { return findCall.Call(c.client, id) }
 
-// Diff returns what a command changed, less the contents that the caller may not read.
-func (c *Channel) Diff(id string, o snapshot.DiffOptions) ([]snapshot.FileDiff, error) {
-	return diffCall.Call(c.client, comparison{id, o})
+// Diff returns what commands changed, less the contents that the caller may not read.
+func (c *Channel) Diff(ids []string, o snapshot.DiffOptions) ([]snapshot.FileDiff, error) {
+	return diffCall.Call(c.client, comparison{ids, o})
+}
+
+// Newest is that of the store.
+func (c *Channel) Newest(ids []string, paths []audit.Text) (string, error) {
+	return newestCall.Call(c.client, comparison{ids, snapshot.DiffOptions{Paths: paths}})
 }
 
 // Preview says what a rollback would do.
-func (c *Channel) Preview(ids ...string) (snapshot.Preview, error) {
-	return previewCall.Call(c.client, ids)
+func (c *Channel) Preview(ids []string, o snapshot.RollbackOptions) (snapshot.Preview, error) {
+	return previewCall.Call(c.client, rollback{ids, o})
 }
 
 // Rollback undoes snapshots, as far as the policy lets the caller write.
 func (c *Channel) Rollback(ids []string, o snapshot.RollbackOptions) (snapshot.Result, error) {
-	result, err := rollbackCall.Call(c.client, rollback{ids, o.Overwrite, o.Touch})
+	result, err := rollbackCall.Call(c.client, rollback{ids, o})
 	if err != nil {
-		result.Preview, _ = c.Preview(ids...) // to show what stood in the way
+		result.Preview, _ = c.Preview(ids, o) // to show what stood in the way
 	}
 	return result, err
 }
@@ -81,15 +88,21 @@ func (g *guest) find(_ context.Context, id string) (snapshot.Info, error) {
 }
 
 func (g *guest) diff(ctx context.Context, c comparison) ([]snapshot.FileDiff, error) {
-	info, err := g.find(ctx, c.ID)
-	if err != nil {
+	if err := g.expand(ctx, c.IDs); err != nil {
 		return nil, err
 	}
 	rules, by := g.Policy(), g.Place().By
 	c.Show = func(path string) bool {
 		return rules.Decide(policy.Action{Op: policy.Read, Program: by, Path: path, Trial: true}).Decision == policy.Allow
 	}
-	return g.Snapshots.Diff(info.ID, c.DiffOptions)
+	return g.Snapshots.Diff(c.IDs, c.DiffOptions)
+}
+
+func (g *guest) newest(ctx context.Context, c comparison) (string, error) {
+	if err := g.expand(ctx, c.IDs); err != nil {
+		return "", err
+	}
+	return g.Snapshots.Newest(c.IDs, c.Paths)
 }
 
 // expand turns prefixes into the ids of snapshots that the caller may reach.
@@ -109,9 +122,9 @@ func errNoSuch(id string) error {
 	return fmt.Errorf("this session has no one snapshot %q; list them with: guard snapshots", id)
 }
 
-func (g *guest) preview(ctx context.Context, ids []string) (snapshot.Preview, error) {
-	if err := g.expand(ctx, ids); err != nil {
+func (g *guest) preview(ctx context.Context, r rollback) (snapshot.Preview, error) {
+	if err := g.expand(ctx, r.IDs); err != nil {
 		return snapshot.Preview{}, err
 	}
-	return g.Snapshots.Preview(ids...)
+	return g.Snapshots.Preview(r.IDs, r.RollbackOptions)
 }

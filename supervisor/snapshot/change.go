@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,6 +15,16 @@ type Effect struct {
 	Do func() error
 	// Possible, if set, is asked before a copy: its error is the call's.
 	Possible func() error
+	// Opens: it gives the command a descriptor by which to write the file.
+	Opens bool
+	// Housekeeping: the agent makes it for its own ends, and no list need show it.
+	Housekeeping bool
+	// Yields: its caller holds locks, and is to get a *Delay instead of waiting.
+	Yields bool
+
+	// stands is the file for which a rollback makes one, and movedFrom the blob that it moves there.
+	stands    state
+	movedFrom string
 }
 
 // KeepError says that an earlier state could not be kept. The call was not made.
@@ -27,101 +36,62 @@ type KeepError struct {
 func (e *KeepError) Error() string { return fmt.Sprintf("keep %s: %v", e.Path, e.Err) }
 func (e *KeepError) Unwrap() error { return e.Err }
 
-// Create makes a call that adds an entry, which is a new file unless it is a link
-// to source. A source with no Path lies where nothing is kept.
-func (s *Snapshot) Create(entry File, source *File, e Effect) error {
-	return s.perform(entry.Path, e, func(c *change) error {
-		if source == nil {
-			c.born = &entry
-		} else if err := c.alter(*source, metadata); err != nil { // so that the journal knows a name that stays
-			return err
-		}
-		c.add(&record{kind: made, path: entry.Path})
-		return c.alter(entry.parent(), metadata)
-	})
-}
-
-// Write makes a call by which a pinned file's content can change.
-func (s *Snapshot) Write(file File, e Effect) error {
-	return s.perform(file.Path, e, func(c *change) error { return c.alter(file, content) })
-}
-
-// Alter makes a call that changes a pinned file's metadata.
-func (s *Snapshot) Alter(file File, e Effect) error {
-	return s.perform(file.Path, e, func(c *change) error { return c.alter(file, metadata) })
-}
-
-// Remove makes a call that unlinks an entry or removes an empty directory.
-func (s *Snapshot) Remove(entry File, e Effect) error {
-	return s.perform(entry.Path, e, func(c *change) error {
-		if err := c.alter(entry.parent(), metadata); err != nil {
-			return err
-		}
-		return c.remove(entry, true)
-	})
-}
-
-// Rename makes a call that renames or exchanges entries. One with no Path lies
-// where nothing is kept.
-func (s *Snapshot) Rename(from, to File, exchange bool, e Effect) error {
-	return s.perform(max(from.Path, to.Path), e, func(c *change) error {
-		source, err := from.stat()
-		target, problem := to.stat()
-		if err = errors.Join(err, problem); err != nil || !source.exists() || source.id == target.id {
-			return err
-		}
-		for _, f := range []File{from, to} {
-			if f.Path != "" {
-				if err := c.alter(f.parent(), metadata); err != nil {
-					return err
-				}
-			}
-		}
-		if !exchange && to.Path != "" {
-			if err := c.remove(to, true); err != nil {
-				return err
-			}
-		}
-		switch {
-		case from.Path == "":
-			return c.cross(to, from, exchange, true)
-		case to.Path == "":
-			return c.cross(from, to, true, exchange)
-		case exchange:
-			c.claim(&target)
-			c.add(&record{kind: exchanged, path: from.Path, to: to.Path, state: source})
-		case c.isFresh(&source):
-			c.add(&record{kind: made, path: to.Path})
-		default:
-			c.add(&record{kind: renamed, path: from.Path, to: to.Path, state: source})
-		}
-		return nil
-	})
-}
-
 // change is what one call adds to a snapshot.
 type change struct {
 	*Snapshot
-	effect  Effect
-	time    int64
+	effect Effect
+	time   int64
+	// records come before the call. flushed of them are in the journal, from start on.
 	records []*record
 	flushed int
-	born    *File
-	// gone holds fresh inodes that lose their last name.
-	gone []identity
+	start   int64
+	// What the call leaves is in ends if that is known ahead, and else must be looked up at results.
+	ends    []*record
+	results []result
+	// gone holds the inodes that lose their last name.
+	gone    []identity
+	settled bool
+
+	// subject is the tree that a Delay copies, if not one file. copied is what this call has.
+	subject File
+	copied  int64
+	// before and outsider describe a file that the call opens.
+	before   stamp
+	outsider bool
+}
+
+// result is a name that holds a file after the call.
+type result struct {
+	File
+	born bool
 }
 
 // refused is the error of a call that is not possible.
 type refused struct{ error }
 
 func (s *Snapshot) perform(path string, e Effect, keep func(*change) error) error {
-	s.store.mu.Lock()
-	defer s.store.mu.Unlock()
+	for {
+		err := s.attempt(path, e, keep)
+		delay, delayed := errors.AsType[*Delay](err)
+		if !delayed || e.Yields {
+			return err
+		}
+		delay.Wait()
+	}
+}
+
+func (s *Snapshot) attempt(path string, e Effect, keep func(*change) error) error {
+	st := s.store
+	st.mu.Lock()
+	defer st.mu.Unlock()
 	if s.journal == nil {
 		return ErrClosed
 	}
-	c := change{Snapshot: s, effect: e, time: s.store.tick()}
-	written, blobs, bytes := s.written, s.blobs, s.info.Bytes
+	if len(st.watcher.files) >= min(st.sweepAt, maxWatched()) {
+		st.sweepWatched()
+	}
+	c := change{Snapshot: s, effect: e}
+	blobs, bytes := s.blobs, s.info.Bytes
 	err := keep(&c)
 	if err == nil {
 		err = c.flush()
@@ -131,143 +101,212 @@ func (s *Snapshot) perform(path string, e Effect, keep func(*change) error) erro
 	}
 	if r, ok := errors.AsType[refused](err); ok {
 		err = r.error
+	} else if delay, ok := errors.AsType[*Delay](err); ok {
+		err = delay
 	} else if err != nil {
 		err = &KeepError{path, err}
-	} else if err = e.Do(); err == nil {
+	} else if err = c.do(); err == nil {
 		c.commit()
+		st.share()
 		return nil
 	}
-	if s.written > written {
-		_ = s.journal.Truncate(written)
-	}
-	for ; s.blobs > blobs; s.blobs-- {
-		_ = os.Remove(blobPath(s.dir.Path, s.blobs))
-	}
-	for _, r := range c.records {
-		if r.blob != 0 {
-			delete(s.store.large, r.id)
-			s.store.moved.forget(r.id)
-		}
-	}
-	s.written, s.info.Bytes = written, bytes
-	for _, r := range c.records {
-		if r.moved { // the link has changed the file's time of change, which a rollback will ask about
-			_ = s.write((&record{kind: done, time: c.time, state: r.state}).appendTo(nil))
-		}
-	}
+	c.abort(blobs)
+	st.space.add(bytes - s.info.Bytes)
+	s.info.Bytes = bytes
 	return err
 }
 
+func (c *change) do() error {
+	if c.settled && c.effect.Opens {
+		c.store.watcher.read() // so that the next event is of this open
+	}
+	return c.effect.Do()
+}
+
+// abort takes back the records of a call that was not made, and the blobs above a number.
+func (c *change) abort(blobs int64) {
+	if c.flushed > 0 {
+		c.written = c.start
+		_ = c.journal.Truncate(c.written)
+	}
+	for ; c.blobs > blobs; c.blobs-- {
+		_ = os.Remove(blobPath(c.dir.Path, c.blobs))
+	}
+	for _, r := range c.records {
+		if r.has(moved) { // the link has changed the file's time of change, which a rollback will ask about
+			_ = c.write(&record{kind: done, time: c.store.tick(), state: r.state})
+		}
+	}
+}
+
 func (c *change) add(r *record) {
-	r.time = c.time
 	c.claim(&r.state)
 	c.records = append(c.records, r)
 }
 
+// vacated notes that the call leaves nothing at a name.
+func (c *change) vacated(f File) { c.ends = append(c.ends, &record{kind: left, path: f.Path}) }
+
 // claim makes other commands keep an inode anew, since this one changes it.
 func (c *change) claim(s *state) {
-	if !s.exists() {
-		return
-	}
-	c.store.tell(s)
-	c.own(s.id)
-}
-
-func (s *Snapshot) own(id identity) {
-	for other := range s.store.open {
-		if other != s {
-			delete(other.known, id)
+	for other := range c.store.open {
+		if other != c.Snapshot {
+			delete(other.known, s.id)
 		}
 	}
+}
+
+// stat returns the state of a file that the call is about. Whoever has closed it since the
+// last look is told first, unless the command alone has had it and only changes its metadata.
+func (c *change) stat(f File, need level) (state, error) {
+	s, err := f.stat()
+	if watched := c.store.watcher.files[s.id]; watched != nil && (need == content || !watched.alone(c.Snapshot)) {
+		c.settle(s.id)
+		return f.stat()
+	}
+	return s, err
+}
+
+// settle writes to the journal, so it must come before the call's own records.
+func (c *change) settle(id identity) {
+	if !c.settled {
+		c.settled = true
+		c.store.settle(func(f *watched) bool { return f.id == id && f.watch == 0 })
+	}
+}
+
+// level says how much of a file the snapshot has kept. What has changed since the
+// command last did so is somebody else's work.
+func (s *Snapshot) level(now *state) level {
+	k := s.known[now.id]
+	if f := s.store.watcher.files[now.id]; f.alone(s) || k.stamp == now.stamp() {
+		return k.level
+	}
+	return 0
+}
+
+// isFresh reports whether a file needs no record but those that made its names.
+// A new directory does, for it can hold old files.
+func (c *change) isFresh(s *state) bool { return c.level(s) == fresh && !s.is(unix.S_IFDIR) }
+
+// date gives records the call's time and marks.
+func (c *change) date(records []*record) []*record {
+	if c.time == 0 {
+		c.time = c.store.tick()
+	}
+	for _, r := range records {
+		if r.time = c.time; c.effect.Housekeeping {
+			r.flags |= housekeeping
+		}
+	}
+	return records
 }
 
 func (c *change) flush() error {
 	if c.flushed == len(c.records) {
 		return nil
 	}
-	data := make([]byte, 0, 512)
-	for _, r := range c.records[c.flushed:] {
-		data = r.appendTo(data)
+	if c.flushed == 0 {
+		c.start = c.written
 	}
+	due := c.records[c.flushed:]
 	c.flushed = len(c.records)
-	return c.write(data)
+	return c.write(c.date(due)...)
 }
 
+// commit records what the call has left.
 func (c *change) commit() {
+	if len(c.records) == 0 {
+		return
+	}
+	if c.subject.Path != "" {
+		c.delays = 0
+	}
 	for _, r := range c.records {
 		c.touched.note(r)
-		switch {
-		case r.kind == renamed || r.kind == exchanged:
-			for other := range c.store.open {
-				if other != c.Snapshot {
-					other.touched.follow(r)
-				}
+		c.learn(r)
+	}
+	writers := map[*record]*writer{}
+	for _, f := range c.results {
+		if r, w := c.look(f); r != nil {
+			if c.ends = append(c.ends, r); w != nil {
+				writers[r] = w
 			}
-			// Without it, whether this happened would be judged by the disk.
-			_ = c.write((&record{kind: done, time: c.time}).appendTo(nil))
-		case r.kind == removed && (r.links == 1 || r.is(unix.S_IFDIR)):
-			delete(c.known, r.id)
-		case r.blob != 0:
-			c.known[r.id] = max(c.known[r.id], content)
-		case r.exists():
-			c.known[r.id] = max(c.known[r.id], metadata)
 		}
 	}
+	c.ends = c.date(append(c.ends, &record{kind: done}))
+	for _, r := range c.ends {
+		if node := c.touched.note(r); writers[r] != nil {
+			writers[r].node = node
+		}
+	}
+	_ = c.write(c.ends...) // without them, a rollback takes the files for changed since
 	for _, id := range c.gone {
+		if f := c.store.watcher.files[id]; f != nil {
+			c.store.abandon(f, func(*writer) bool { return true })
+		}
 		delete(c.known, id)
-	}
-	if c.born != nil {
-		if s, _ := c.born.stat(); s.exists() {
-			c.claim(&s)
-			c.known[s.id] = fresh
-		}
+		delete(c.store.large, id)
 	}
 }
 
-// isFresh reports whether a file needs no record but those that made its names.
-// A new directory does, for it can hold old files.
-func (c *change) isFresh(s *state) bool { return c.known[s.id] == fresh && !s.is(unix.S_IFDIR) }
-
-// alter keeps a pinned file that is changed in place.
-func (c *change) alter(f File, need level) error {
-	s, err := f.stat()
-	if err != nil || f.Path == "" {
-		return err
+// learn notes what a record has kept.
+func (c *change) learn(r *record) {
+	if !r.exists() || r.kind == made {
+		return
 	}
-	if !s.is(unix.S_IFREG) {
-		need = metadata
+	kept := metadata
+	if r.kind == renamed || r.kind == exchanged {
+		kept = 0
+	} else if r.blob != 0 {
+		kept = content
+		c.unstage(r.id)
+		c.store.stored(c.Snapshot, r)
 	}
-	if c.known[s.id] >= need {
-		if t := c.touched.find(f.Path, false); s.is(unix.S_IFDIR) || t != nil && t.marked {
-			return nil
-		}
-		need = metadata // for another of its names
-	}
-	if err := c.store.Release(s.id.dev, s.id.ino); err != nil {
-		return err
-	}
-	if there, err := statPath(f.Path); err == nil && there.id != s.id {
-		return nil // it has been removed, and is held only by a descriptor
-	}
-	return c.keep(f, &record{kind: changed, path: f.Path, state: s}, need, false)
+	c.remember(r.id, knowledge{max(kept, c.level(&r.state)), r.stamp()})
 }
 
-// remove keeps a file that loses a name. With final, it does not go elsewhere.
-func (c *change) remove(f File, final bool) error {
-	s, err := f.stat()
-	switch {
-	case err != nil || !s.exists():
-		return err
-	case !c.isFresh(&s):
-		need := content
-		if c.known[s.id] >= content {
-			need = metadata
-		}
-		return c.keep(f, &record{kind: removed, path: f.Path, state: s}, need, final && s.links == 1)
-	case s.links == 1:
-		c.gone = append(c.gone, s.id)
+// maxKnown bounds a snapshot's memory. A file that it forgets is only kept once more.
+const maxKnown = 1 << 15
+
+func (s *Snapshot) remember(id identity, k knowledge) {
+	if len(s.known) >= maxKnown {
+		clear(s.known)
 	}
-	return nil
+	s.known[id] = k
+}
+
+// look returns the record of what is now at a name, and the writer if the call opened it.
+func (c *change) look(f result) (r *record, w *writer) {
+	var err error
+	opens := c.effect.Opens
+	if opens {
+		f.File, err = f.pin()
+	}
+	r = &record{kind: left, path: f.Path}
+	if err == nil {
+		r.state, err = f.stat()
+	}
+	if opens && (err != nil || !r.is(unix.S_IFREG)) {
+		f.close()
+		opens = false
+	}
+	if err != nil || !r.exists() {
+		return nil, nil
+	}
+	k := knowledge{c.known[r.id].level, r.stamp()}
+	if f.born {
+		c.claim(&r.state)
+		k.level, r.former = fresh, c.effect.stands.id
+	} else if r.is(unix.S_IFDIR) {
+		r.attributes, _ = f.attributes()
+	}
+	if c.remember(r.id, k); opens {
+		if w = c.open(f.File, r.id); w != nil {
+			r.kind, r.names = opened, w.with
+		}
+	}
+	return r, w
 }
 
 // keep fills in a record, and adds it.
@@ -285,8 +324,11 @@ func (c *change) keep(f File, r *record, need level, movable bool) (err error) {
 		r.attributes, err = f.attributes()
 	}
 	if c.add(r); err != nil && c.effect.Possible != nil {
-		if err := c.effect.Possible(); err != nil {
-			return refused{err}
+		if impossible := c.effect.Possible(); impossible != nil {
+			if delay, ok := errors.AsType[*Delay](err); ok {
+				delay.Drop()
+			}
+			return refused{impossible}
 		}
 	}
 	return err
@@ -296,100 +338,13 @@ func (c *change) keep(f File, r *record, need level, movable bool) (err error) {
 // moment. The journal has the mode first, in case guard is killed.
 func (c *change) widen(f File, s *state, rights uint32) (shut func(), err error) {
 	r := &record{kind: changed, path: f.Path, state: *s}
+	written, flushed := c.written, c.flushed
 	if c.add(r); c.flush() != nil || f.chmod(s.mode|rights) != nil {
 		return nil, fs.ErrPermission
 	}
 	// They could not be read before, and a record without them would remove them.
-	if attributes, _ := f.attributes(); attributes != nil {
-		c.written -= int64(len(r.appendTo(nil)))
-		r.attributes = attributes
-		c.flushed--
+	if r.attributes, _ = f.attributes(); r.attributes != nil {
+		c.written, c.flushed = written, flushed
 	}
 	return func() { _ = f.chmod(s.mode) }, c.flush()
-}
-
-// cross records a rename between the kept entry inside and a place where nothing
-// is kept: all beneath inside leaves, or all beneath outside arrives, or both.
-func (c *change) cross(inside, outside File, leaves, arrives bool) error {
-	if leaves {
-		if err := c.leave(inside); err != nil {
-			return err
-		}
-	}
-	if !arrives {
-		return nil
-	}
-	c.add(&record{kind: made, path: inside.Path})
-	outside.Path = inside.Path
-	// What cannot be listed shows as a later change, which is the safe side.
-	_ = walk(outside, func(f File, _ *state, _ []string) error {
-		if f.Path != inside.Path {
-			c.add(&record{kind: made, path: f.Path})
-		}
-		return nil
-	})
-	return nil
-}
-
-// leave keeps a whole tree as removed, a directory after its entries.
-func (c *change) leave(f File) error {
-	s, err := f.stat()
-	if err != nil || !s.is(unix.S_IFDIR) {
-		return errors.Join(err, c.remove(f, false))
-	}
-	if s.closedTo(0o500) {
-		shut, err := c.widen(f, &s, 0o500)
-		if err != nil {
-			return err
-		}
-		defer shut()
-	}
-	if err := inside(f, func(dir File, names []string) error {
-		for _, name := range names {
-			if err := c.leave(dir.in(name)); err != nil {
-				return err
-			}
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	return c.remove(f, false)
-}
-
-// inside calls use with a directory, pinned, and its names in order.
-func inside(f File, use func(dir File, names []string) error) error {
-	dir, err := f.pin()
-	if err != nil {
-		return err
-	}
-	defer dir.close()
-	entries, err := dir.entries()
-	if err != nil {
-		return &fs.PathError{Op: "list", Path: f.Path, Err: err}
-	}
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
-	}
-	slices.Sort(names)
-	return use(dir, names)
-}
-
-// walk visits a tree through no link, a directory before its entries.
-func walk(f File, visit func(f File, s *state, names []string) error) error {
-	s, err := f.stat()
-	switch {
-	case err != nil || !s.exists():
-		return err
-	case !s.is(unix.S_IFDIR):
-		return visit(f, &s, nil)
-	}
-	return inside(f, func(dir File, names []string) error {
-		err := visit(f, &s, names)
-		for i := 0; err == nil && i < len(names); i++ {
-			err = walk(dir.in(names[i]), visit)
-		}
-		return err
-	})
 }

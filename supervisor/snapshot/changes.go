@@ -30,6 +30,12 @@ type Change struct {
 	// From is where it was before, if it or a directory above it was renamed.
 	From audit.Text `json:"from,omitempty"`
 	Dir  bool       `json:"directory,omitempty"`
+	// Merged: a rollback takes back only the command's lines, and keeps those changed since.
+	Merged bool `json:"merged,omitempty"`
+	// Folded: a list shows it only among the others of its Class. Group is the directory that they fill.
+	Folded bool       `json:"folded,omitempty"`
+	Class  Class      `json:"class,omitempty"`
+	Group  audit.Text `json:"group,omitempty"`
 
 	before, after *object
 }
@@ -62,7 +68,7 @@ func (p *plan) changes() (changes []Change, times bool) {
 	var surplus []*slot
 	add := func(action Action, now, was string, before, after *object) {
 		c := Change{Action: action, Path: audit.Text(now), Dir: cmp.Or(before, after).isDir(), before: before, after: after}
-		if was != now {
+		if c.Merged = before != nil && before.merged; was != now {
 			c.From = audit.Text(was)
 		}
 		changes = append(changes, c)
@@ -110,4 +116,31 @@ func (p *plan) changes() (changes []Change, times bool) {
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Or(cmp.Compare(a.Path, b.Path), -cmp.Compare(a.Action, b.Action)) })
 	return changes, times
+}
+
+// classify gives changes their classes, and puts the user's files first. What is named is not folded.
+func (p *plan) classify(changes []Change, classes *classifier, named []audit.Text) {
+	chores := map[string]bool{}
+	for _, r := range p.records {
+		if all, met := chores[r.path]; r.precedes() {
+			chores[r.path] = (all || !met) && r.has(housekeeping)
+		}
+	}
+	for i := range changes {
+		c := &changes[i]
+		class, group := classes.of(p.search.workspace, string(c.Path), c.Dir)
+		if c.From != "" {
+			// A user's file that was moved among the build's is still the user's.
+			if was, wasIn := classes.of(p.search.workspace, string(c.From), c.Dir); classOrder[was] < classOrder[class] {
+				class, group = was, wasIn
+			}
+		}
+		if c.Class, c.Group = class, audit.Text(group); chores[string(c.Path)] {
+			c.Class, c.Group = Housekeeping, ""
+		}
+		group = string(cmp.Or(c.Group, c.Path))
+		c.Folded = (c.Group != "" || c.Class == Build || c.Class == Housekeeping) &&
+			!slices.ContainsFunc(named, func(name audit.Text) bool { return within(string(name), []audit.Text{audit.Text(group)}) })
+	}
+	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(classOrder[a.Class], classOrder[b.Class]) })
 }

@@ -1,12 +1,9 @@
 package snapshot
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -34,109 +31,109 @@ const (
 	maxRead = 64 << 20
 )
 
-// DiffOptions says which contents a diff gives.
+// DiffOptions says which files and contents a diff gives.
 type DiffOptions struct {
-	// Names leaves out all of them, and the notes.
-	Names bool
+	// Paths, if any, are the real paths of the only files and directories to show.
+	Paths []audit.Text
+	// Names leaves out all contents, and the notes. Folded does so for what a list folds.
+	Names, Folded bool
 	// Show, if set, must allow a path.
 	Show func(path string) bool `json:"-"`
 }
 
-// Diff returns what a snapshot's command changed; for a checkpoint, what has changed since.
-func (st *Store) Diff(id string, o DiffOptions) ([]FileDiff, error) {
+// Diff returns the net change of snapshots' commands; for a checkpoint, what has changed since.
+func (st *Store) Diff(ids []string, o DiffOptions) ([]FileDiff, error) {
 	all, _ := st.List(Filter{})
-	info, err := st.find(all, id)
+	infos, _, err := st.choose(all, ids)
 	if err != nil {
 		return nil, err
 	}
-	records, err := st.history(&info, false)
+	return st.diff(all, infos, o, &classifier{})
+}
+
+func (st *Store) diff(all, infos []Info, o DiffOptions, classes *classifier) (diffs []FileDiff, _ error) {
+	records, err := st.histories(infos, false)
 	if err != nil {
 		return nil, err
 	}
-	d := differ{store: st, show: o.Show, budget: maxRead}
-	defer d.disk.close()
-	for _, other := range all {
-		if other.ID != info.ID && (other.Status == Running || !other.End.Before(info.Start)) {
-			d.later = append(d.later, other.ID)
-		}
+	var disk disk
+	defer disk.close()
+	d := differ{st.newTexts(all, infos, &disk), o.Show}
+	var w world = &disk
+	if !infos[0].Checkpoint {
+		w = newAftermath(records, &disk)
 	}
-	var w world = &d.disk
-	if !info.Checkpoint && slices.ContainsFunc(records, func(r *record) bool { return r.kind == left }) {
-		w = newAftermath(records, &d.disk)
-	}
-	p := newPlan(w, records, search{formers: func() map[identity]identity { return st.formers(all) }})
+	p := newPlan(w, records, st.searchOf(all, infos, nil))
+	p.conclude()
 	changes, _ := p.changes()
-	var diffs []FileDiff
-	for _, c := range changes {
-		diff := FileDiff{Change: c}
-		if c.Action == Modified || !o.Names { // only its content tells whether it was
-			diff = d.file(c)
-		}
-		if c.Action != Modified || diff.Notes != nil || diff.Patch != "" {
-			diffs = append(diffs, diff)
-		}
+	if o.Paths != nil {
+		changes = slices.DeleteFunc(changes, func(c Change) bool { return !within(string(c.Path), o.Paths) && !within(string(c.From), o.Paths) })
 	}
-	for i, output := range info.Outputs {
-		diff := FileDiff{Change: Change{Action: Kept, Path: output.Name}, Notes: []audit.Text{output.Line}}
-		f, err := os.Open(st.outputPath(info.ID, i))
-		text, why := d.read(f, err, min(output.Size, maxDiffed))
-		if diff.Patch = audit.Text(text); why != "" || output.Size > maxDiffed {
-			diff.note("%s; all %s are in %s", cmp.Or(why, "cut short"), size(output.Size), st.outputPath(info.ID, i))
+	p.classify(changes, classes, o.Paths)
+	others := map[string]bool{}
+	for _, k := range p.conflicts {
+		others[k.path] = others[k.path] || !k.uncertain && !infos[0].Checkpoint
+	}
+	for _, c := range changes {
+		diff, brief := FileDiff{Change: c}, o.Names || o.Folded && c.Folded
+		if c.Action == Modified || !brief { // only its content tells whether it was
+			diff = d.file(c, brief)
+		}
+		if c.Action == Modified && diff.Notes == nil && diff.Patch == "" {
+			continue
+		} else if brief {
+			diff.Notes, diff.Patch = nil, ""
+		} else if others[string(c.Path)] {
+			diff.note("this includes what something else changed between the commands")
 		}
 		diffs = append(diffs, diff)
 	}
-	for i := 0; o.Names && i < len(diffs); i++ {
-		diffs[i].Notes, diffs[i].Patch = nil, ""
+	for i := 0; i < len(infos) && o.Paths == nil; i++ {
+		diffs = append(diffs, d.outputs(&infos[i], o.Names)...)
 	}
 	return diffs, p.err
 }
 
-// aftermath is the tree as a snapshot says that its command left it.
-type aftermath struct {
-	states map[string]state
-	names  map[string][]string
+type differ struct {
+	*texts
+	show func(string) bool
 }
 
-func newAftermath(records []*record, d *disk) *aftermath {
-	a := &aftermath{states: map[string]state{"/": {mode: unix.S_IFDIR}}, names: map[string][]string{}}
-	for _, r := range records {
-		s := r.state
-		if r.kind == unsettled {
-			s, _ = d.stat(r.path)
-		} else if r.kind != left {
-			continue
+func (d *differ) outputs(info *Info, brief bool) (diffs []FileDiff) {
+	for i, output := range info.Outputs {
+		diff, path := FileDiff{Change: Change{Action: Kept, Path: output.Name}}, d.store.outputPath(info.ID, i)
+		if !brief {
+			f, err := os.Open(path)
+			text, why := d.read(f, err, min(output.Size, maxDiffed))
+			if diff.Notes, diff.Patch = []audit.Text{output.Line}, audit.Text(text); why != "" || output.Size > maxDiffed {
+				diff.note("%s; all %s are in %s", cmp.Or(why, "cut short"), size(output.Size), path)
+			}
 		}
-		for name := r.path; s.exists(); name, s = path.Dir(name), (state{mode: unix.S_IFDIR}) {
-			_, known := a.states[name]
-			if !known || name == r.path {
-				a.states[name] = s
-			}
-			if known {
-				break
-			}
-			a.names[path.Dir(name)] = append(a.names[path.Dir(name)], path.Base(name))
+		diffs = append(diffs, diff)
+	}
+	return diffs
+}
+
+// Newest returns the last of some snapshots that changed one of paths or, with none, a file of the
+// user's. An order, a checkpoint and a rollback count whatever they changed.
+func (st *Store) Newest(ids []string, paths []audit.Text) (id string, _ error) {
+	all, _ := st.List(Filter{})
+	infos, _, err := st.choose(all, ids)
+	var classes classifier
+	for i, info := range slices.Backward(infos) {
+		if info.Empty() {
+			continue
+		} else if paths == nil && (info.Order || info.Checkpoint || info.Undoes != nil || info.Missed != nil || info.Undo != nil) {
+			return info.ID, nil
+		}
+		diffs, err := st.diff(all, infos[i:i+1], DiffOptions{Paths: paths, Names: true}, &classes)
+		if err != nil || slices.ContainsFunc(diffs, func(d FileDiff) bool {
+			return paths != nil || d.Class == User || d.Class == Ignored && d.Action != Added
+		}) {
+			return info.ID, nil //nolint:nilerr // one that cannot be read must not be passed over
 		}
 	}
-	return a
-}
-
-func (a *aftermath) stat(name string) (state, error)   { return a.states[name], nil }
-func (a *aftermath) list(dir string) ([]string, error) { return a.names[dir], nil }
-
-type differ struct {
-	store  *Store
-	show   func(string) bool
-	disk   disk
-	budget int64
-	// later names the snapshots that may hold what the command left, and versions
-	// their blobs, once one is needed.
-	later    []string
-	versions map[version]*record
-}
-
-type version struct {
-	id          identity
-	size, mtime int64
+	return "", err
 }
 
 func (f *FileDiff) note(format string, args ...any) {
@@ -145,7 +142,8 @@ func (f *FileDiff) note(format string, args ...any) {
 
 func size(n int64) string { return humanize.Bytes(uint64(n)) }
 
-func (d *differ) file(c Change) FileDiff {
+// file describes a change. If brief, it need only say something unless there was none.
+func (d *differ) file(c Change, brief bool) FileDiff {
 	diff := FileDiff{Change: c}
 	var was, now state
 	if c.before != nil {
@@ -156,7 +154,9 @@ func (d *differ) file(c Change) FileDiff {
 	}
 	diff.describe(&was, &now)
 	untouched := c.before == c.after && !c.before.rewrite
-	if (was.is(unix.S_IFREG) || now.is(unix.S_IFREG)) && !untouched {
+	if brief && !c.Dir && !was.like(&now) {
+		diff.note("changed")
+	} else if (was.is(unix.S_IFREG) || now.is(unix.S_IFREG)) && !untouched {
 		d.compare(&diff, &was, &now)
 	}
 	if diff.Notes == nil && diff.Patch == "" && c.Action == Modified && !c.Dir && was.mtime != now.mtime {
@@ -196,11 +196,10 @@ func (d *differ) compare(diff *FileDiff, was, now *state) {
 	case was.exists() && diff.before.blob == nil:
 		why = "a hard link whose content stayed under another name"
 	case was.exists():
-		f, err := diff.before.blob.openBlob()
-		before, why = d.read(f, err, diff.before.blob.size)
+		before, why = d.kept(diff.before.blob)
 	}
 	if why == "" && now.size > 0 {
-		after, why = d.content(string(diff.Path), now)
+		after, why = d.find(string(diff.Path), now)
 	}
 	if why == binaryFile && was.like(now) && was.id == now.id {
 		return
@@ -210,52 +209,4 @@ func (d *differ) compare(diff *FileDiff, was, now *state) {
 	}
 	_, hunks, _ := strings.Cut(udiff.Unified("a", "b", before, after), "+++ b\n")
 	diff.Patch = audit.Text(hunks)
-}
-
-// content finds what a command left: on the disk, or in the snapshot that changed it next.
-func (d *differ) content(name string, s *state) (text, why string) {
-	if f, err := d.disk.cursor.at(name); err == nil {
-		if now, _ := f.stat(); now.is(unix.S_IFREG) && now.size == s.size && now.mtime == s.mtime {
-			if fd, err := f.open(unix.O_RDONLY); err == nil {
-				return d.read(os.NewFile(uintptr(fd), name), nil, s.size)
-			}
-			return "", "it cannot be read"
-		}
-	}
-	if d.versions == nil {
-		d.versions = map[version]*record{}
-		for _, id := range d.later {
-			records, _ := d.store.readJournal(id)
-			for _, r := range records {
-				if r.blob != 0 {
-					d.versions[version{r.id, r.size, r.mtime}] = r
-				}
-			}
-		}
-	}
-	if r := d.versions[version{s.id, s.size, s.mtime}]; r != nil {
-		f, err := r.openBlob()
-		return d.read(f, err, r.size)
-	}
-	return "", "changed or moved since, and no snapshot holds what this command left"
-}
-
-const binaryFile = "binary"
-
-// read returns the text of a file that was just opened, or why not, and closes it.
-func (d *differ) read(f *os.File, err error, n int64) (text, why string) {
-	if err != nil {
-		return "", err.Error()
-	}
-	defer f.Close()
-	if d.budget -= n; d.budget < 0 {
-		return "", "left out of so long a diff"
-	}
-	data, err := io.ReadAll(io.LimitReader(f, n))
-	if err != nil {
-		return "", err.Error()
-	} else if bytes.IndexByte(data, 0) >= 0 {
-		return "", binaryFile
-	}
-	return string(data), ""
 }

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -59,7 +61,7 @@ func (c *change) hold(f File, listed *state, names []string) error {
 		return err
 	}
 	defer f.close()
-	s, err := f.stat()
+	s, err := c.stat(f, content)
 	if err == nil && s.id != listed.id {
 		err = errors.New("it was replaced meanwhile")
 	}
@@ -67,6 +69,43 @@ func (c *change) hold(f File, listed *state, names []string) error {
 		return err
 	}
 	return c.keep(f, &record{kind: held, path: f.Path, state: s, names: names}, content, false)
+}
+
+// leaveTrees records what is now at and beneath the paths that were held, whoever changed it.
+func (s *Snapshot) leaveTrees(now int64) error {
+	var d disk
+	defer d.close()
+	var records []*record
+	var look func(name string)
+	look = func(name string) {
+		r := &record{kind: left, time: now, path: name}
+		var err error
+		if r.state, err = d.stat(name); err != nil {
+			r.kind = unsettled
+		}
+		records = append(records, r)
+		if !r.is(unix.S_IFDIR) {
+			return
+		}
+		names, _ := d.list(name)
+		if node := s.touched.find(name, false); node != nil {
+			names = slices.AppendSeq(names, maps.Keys(node.children))
+		}
+		slices.Sort(names)
+		for _, entry := range slices.Compact(names) {
+			look(path.Join(name, entry))
+		}
+	}
+	for _, tree := range s.trees {
+		look(tree)
+	}
+	for _, r := range records {
+		s.touched.note(r)
+	}
+	if records == nil {
+		return nil
+	}
+	return s.write(records...)
 }
 
 func (st *Store) outputPath(id string, n int) string { return st.path(id, "output-"+strconv.Itoa(n)) }
@@ -105,11 +144,12 @@ type charged struct {
 }
 
 func (c charged) Write(data []byte) (int, error) {
-	c.store.mu.Lock()
-	err := c.charge(&record{}, int64(len(data)))
-	c.store.mu.Unlock()
-	if err != nil {
+	n := int64(len(data))
+	if _, err := c.admit(demand{n, n, n}, &record{}); err != nil {
 		return 0, err
 	}
+	c.store.mu.Lock()
+	c.charge(&record{}, n)
+	c.store.mu.Unlock()
 	return c.to.Write(data)
 }

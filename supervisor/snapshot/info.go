@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +16,7 @@ import (
 )
 
 // format is the version of a snapshot's files.
-const format = 1
+const format = 2
 
 const (
 	infoFile    = "info.json"
@@ -34,6 +33,9 @@ type Meta struct {
 	Tool       string     `json:"tool,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"`
 	Undo       *Undo      `json:"undo,omitempty"`
+	// Order: it is that of a change order, whose RollbackPlan tells a human how to undo it.
+	Order        bool       `json:"order,omitempty"`
+	RollbackPlan audit.Text `json:"rollback_plan,omitempty"`
 	// Approved: it is that of an order to which a human said yes.
 	Approved bool `json:"approved,omitempty"`
 	// Checkpoint: it exists to undo later changes, so those are no conflict.
@@ -83,6 +85,13 @@ type Info struct {
 	Journal int64 `json:"journal_bytes,omitempty"`
 	// Missed holds the first paths that a human let change without being kept.
 	Missed []audit.Text `json:"not_kept,omitempty"`
+	// Stands holds the commands whose effects no rollback reaches.
+	Stands []audit.Text `json:"stands,omitempty"`
+	// Thinned: some of its contents have been given up for space.
+	Thinned bool `json:"thinned,omitempty"`
+	// Paths is what a rollback was limited to, and Partial says that it left some of the rest as it was.
+	Paths   []audit.Text `json:"paths,omitempty"`
+	Partial bool         `json:"partial,omitempty"`
 	// Undoes names what a rollback undid, and Resumes its earlier attempts.
 	Undoes  []string `json:"undoes,omitempty"`
 	Resumes []string `json:"resumes,omitempty"`
@@ -90,66 +99,36 @@ type Info struct {
 	Overlaps []string `json:"overlaps,omitempty"`
 	// Cut: earlier snapshots of its session have been pruned.
 	Cut bool `json:"session_cut,omitempty"`
+
+	// own: this process has it open.
+	own bool
+}
+
+// ownBytes is the room that it takes without its blobs.
+func (i *Info) ownBytes() int64 {
+	bytes := i.Journal
+	for _, output := range i.Outputs {
+		bytes += output.Size
+	}
+	return bytes
 }
 
 // Empty reports whether the command left all as it was, but for the times of
 // directories. Only the rollback of a whole session has a use for it.
 func (i *Info) Empty() bool {
-	return i.Files == 0 && i.Outputs == nil && i.Undo == nil && i.Missed == nil
+	return i.Files == 0 && i.Outputs == nil && i.Undo == nil && i.Missed == nil && i.Standing() == nil
 }
 
-// Filter chooses snapshots. An empty field chooses all.
-type Filter struct{ Session, Workspace string }
-
-// List returns snapshots, oldest first. With an error for those that cannot be
-// read, it still returns the others.
-func (st *Store) List(f Filter) ([]Info, error) {
-	all, err := st.infos(nil)
-	relate(all)
-	return slices.DeleteFunc(all, func(i Info) bool {
-		return f.Session != "" && i.Session != f.Session || f.Workspace != "" && string(i.Workspace) != f.Workspace
-	}), err
-}
-
-// Find returns the snapshot with an id, or a unique prefix of one.
-func (st *Store) Find(prefix string) (Info, error) {
-	all, _ := st.List(Filter{})
-	return st.find(all, prefix)
-}
-
-// find also tells if the snapshot that is meant cannot be read.
-func (st *Store) find(all []Info, prefix string) (Info, error) {
-	info, err := Among(all, prefix)
-	if err == nil || prefix == "" {
-		return info, err
+// Standing returns the commands whose effects stay after a rollback. An order that changed
+// no file and came with a plan for its undoing did something else.
+func (i *Info) Standing() []audit.Text {
+	switch {
+	case i.Undo != nil:
+		return nil
+	case i.Stands == nil && i.RollbackPlan != "" && i.Files == 0 && i.Status != Running:
+		return []audit.Text{i.Command}
 	}
-	ids, _ := st.ids()
-	for _, id := range ids {
-		if !strings.HasPrefix(id, prefix) {
-			continue
-		}
-		if _, problem := st.readInfo(id); problem != nil {
-			return info, problem
-		}
-	}
-	return info, err
-}
-
-// Among is Find for snapshots that have been listed.
-func Among(all []Info, prefix string) (Info, error) {
-	var found []*Info
-	for i, lower := 0, strings.ToLower(prefix); i < len(all) && prefix != ""; i++ {
-		if strings.HasPrefix(all[i].ID, lower) {
-			found = append(found, &all[i])
-		}
-	}
-	switch len(found) {
-	case 0:
-		return Info{}, fmt.Errorf("no snapshot %q; list them with: guard snapshots", prefix)
-	case 1:
-		return *found[0], nil
-	}
-	return Info{}, fmt.Errorf("%d snapshots begin with %q, such as %s and %s; give more of the id", len(found), prefix, found[0].ID, found[1].ID)
+	return i.Stands
 }
 
 func (st *Store) ids() (ids []string, err error) {
@@ -186,6 +165,47 @@ func (st *Store) infos(known map[string]Info) (all []Info, err error) {
 	}
 	slices.SortFunc(all, func(a, b Info) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.ID, b.ID)) })
 	return all, err
+}
+
+// openInfos describes the snapshots that this process has open. It needs mu.
+func (st *Store) openInfos() map[string]Info {
+	own := map[string]Info{}
+	for s := range st.open {
+		info := s.info
+		info.own = true
+		own[info.ID] = info
+	}
+	return own
+}
+
+// current is infos with nothing remembered, as another process may have changed or removed any.
+func (st *Store) current() ([]Info, error) {
+	st.mu.Lock()
+	own := st.openInfos()
+	st.mu.Unlock()
+	st.closed.Clear()
+	defer st.closed.Clear()
+	return st.infos(own)
+}
+
+// amend changes a snapshot's description, unless another process has that open.
+// Precondition: the store's lock file and mu are held.
+func (st *Store) amend(info *Info, change func(*Info)) {
+	change(info)
+	for s := range st.open {
+		if s.info.ID == info.ID {
+			change(&s.info)
+			_ = st.writeInfo(&s.info) // closing it tries again
+			return
+		}
+	}
+	st.closed.Delete(info.ID)
+	if stored, err := st.readInfo(info.ID); err == nil && stored.Status != Running {
+		change(&stored)
+		_ = st.writeInfo(&stored) // a survey sets its size right
+	} else if err == nil && info.Status == Interrupted {
+		_ = st.writeInfo(info)
+	}
 }
 
 func (st *Store) readInfo(id string) (info Info, err error) {
@@ -239,63 +259,18 @@ func (st *Store) estimate(info *Info) error {
 		*info = now
 		return err
 	}
-	records, err := st.readJournal(info.ID)
-	paths := map[string]bool{}
+	records, err := st.readJournal(info)
 	info.Bytes = 0
 	for _, r := range records {
-		if r.kind != done && (r.kind != changed || !r.is(unix.S_IFDIR)) {
-			paths[r.path] = true
-		}
 		info.Bytes += r.cost
 	}
-	if info.Files = len(paths); !running {
+	if info.Files = replay(records).files(); errors.As(err, new(*DamagedError)) {
+		info.Files, err = 1, nil // it is listed, and says so when it is used
+	}
+	if !running {
 		if info.Status, info.End = Interrupted, info.Start; len(records) > 0 {
 			info.End = time.Unix(0, records[len(records)-1].time).UTC()
 		}
 	}
 	return err
-}
-
-// maxOverlaps bounds the list of a server that ran through a whole session.
-const maxOverlaps = 1000
-
-// relate fills in what follows from the other snapshots.
-func relate(all []Info) {
-	undone := map[string]bool{}
-	for i := len(all) - 1; i >= 0; i-- {
-		a := &all[i]
-		for j := i + 1; j < len(all) && len(a.Overlaps) < maxOverlaps && (a.Status == Running || all[j].Start.Before(a.End)); j++ {
-			if b := &all[j]; a.Workspace == b.Workspace && !a.Empty() && !b.Empty() && !a.Checkpoint && !b.Checkpoint {
-				a.Overlaps, b.Overlaps = append(a.Overlaps, b.ID), append(b.Overlaps, a.ID)
-			}
-		}
-		if undone[a.ID] && !a.Checkpoint && a.Status != Running {
-			a.Status = RolledBack
-		} else if a.Status == Complete {
-			for _, id := range a.Undoes {
-				undone[id] = true
-			}
-		}
-	}
-}
-
-// ErrNoneHere is for a directory that has no snapshots.
-var ErrNoneHere = errors.New("no snapshots of this workspace; list those of others with: guard snapshots --all")
-
-// WorkspaceHere returns the innermost of the snapshots' workspaces that holds the
-// current directory. So one that --workspace named, or whose .git is gone, is found too.
-func WorkspaceHere(infos []Info) (workspace string, err error) {
-	cwd, err := unix.Getwd()
-	if err != nil {
-		cwd = os.Getenv("PWD") // the command to be undone may have removed it
-	}
-	for _, info := range infos {
-		if dir := string(info.Workspace); len(dir) > len(workspace) && strings.HasPrefix(cwd+"/", strings.TrimSuffix(dir, "/")+"/") {
-			workspace = dir
-		}
-	}
-	if workspace == "" {
-		return "", ErrNoneHere
-	}
-	return workspace, nil
 }

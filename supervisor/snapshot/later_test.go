@@ -41,7 +41,7 @@ func TestTouchOutdatesWhatWasBuiltSince(t *testing.T) {
 	s := newSite(t, Limits{})
 	s.sh("echo old | tee edited removed; touch -d 2001-01-01 edited removed")
 	id := s.command(call{"write", "edited", "new"}, call{"unlink", "removed", ""})
-	if preview, _ := s.store.Preview(id); preview.Outrun {
+	if preview, _ := s.store.Preview([]string{id}, RollbackOptions{}); preview.Outrun {
 		t.Error("no command has come since")
 	}
 	s.command(call{"create", "built", "new"})

@@ -1,10 +1,7 @@
 package snapshot
 
 import (
-	"errors"
 	"io/fs"
-	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -41,15 +38,17 @@ type object struct {
 	// meta and blob are the records to restore, if any.
 	meta, blob *record
 	// vouched is as for a slot. trusted: it is what a snapshot says that it left.
-	vouched, trusted bool
+	vouched, trusted, conflicted bool
 
 	slots  map[string]*slot
 	listed bool
 
 	// wanted: it is in the tree as that should become.
 	wanted bool
-	// rewrite: its content must be put back in place.
-	rewrite bool
+	// rewrite: its content must be put back in place. merged: that keeps the lines changed since.
+	rewrite, merged bool
+	// returns: its blob is moved back, and not copied.
+	returns bool
 	// restored: its content and metadata are back.
 	restored bool
 }
@@ -149,94 +148,3 @@ func (p *picture) find(name string, next func(*slot) *object) *slot {
 
 func present(s *slot) *object { return s.has }
 func wanted(s *slot) *object  { return s.want }
-
-// disk is the file system itself.
-type disk struct {
-	cursor cursor
-	// widened holds the directories that their owner has closed, and their modes.
-	widened []record
-	// shy: they stay closed, since a tree that is running would notice.
-	shy bool
-}
-
-// enter retries a look into a directory after opening the way to it.
-func (d *disk) enter(dir string, rights uint32, look func() error) error {
-	err := look()
-	if d.shy || !errors.Is(err, unix.EACCES) {
-		return err
-	}
-	if s, _ := statAt(dir); s.closedTo(rights) && at(dir, func(f File) error { return f.chmod(s.mode | 0o500) }) == nil {
-		d.widened = append(d.widened, record{path: dir, state: s})
-		d.cursor.close()
-		return look()
-	}
-	return err
-}
-
-func (d *disk) stat(name string) (s state, err error) {
-	err = d.enter(path.Dir(name), unix.S_IXUSR, func() error {
-		f, err := d.cursor.at(name)
-		if err == nil {
-			s, err = f.stat()
-		}
-		return err
-	})
-	for i := range d.widened {
-		if d.widened[i].path == name {
-			s.mode = d.widened[i].mode
-		}
-	}
-	return s, unlessAbsent(err)
-}
-
-func (d *disk) list(dir string) (names []string, err error) {
-	err = d.enter(dir, 0o500, func() error {
-		return at(dir, func(f File) error {
-			return inside(f, func(_ File, found []string) error {
-				names = found
-				return nil
-			})
-		})
-	})
-	return names, err
-}
-
-// read calls use with a file that can be read.
-func (d *disk) read(name string, s *state, use func(File)) {
-	f, err := d.cursor.at(name)
-	if err != nil {
-		return
-	}
-	if now, _ := f.stat(); now.closedTo(unix.S_IRUSR) && now.id == s.id && f.chmod(now.mode|unix.S_IRUSR) == nil {
-		defer f.chmod(now.mode) //nolint:errcheck // it has just worked
-	}
-	use(f)
-}
-
-// holds reports whether a regular file has the content of a record.
-func (d *disk) holds(name string, s *state, r *record) (same bool) {
-	if s.size != r.size {
-		return false
-	}
-	d.read(name, s, func(f File) {
-		fd, err := f.open(unix.O_RDONLY)
-		if err != nil {
-			return
-		}
-		file := os.NewFile(uintptr(fd), name)
-		defer file.Close()
-		if blob, err := r.openBlob(); err == nil {
-			defer blob.Close()
-			same = equal(file, blob, r.size)
-		}
-	})
-	return same
-}
-
-func (d *disk) close() {
-	d.cursor.close()
-	for i := len(d.widened) - 1; i >= 0; i-- {
-		_ = at(d.widened[i].path, func(f File) error { return f.chmod(d.widened[i].mode) })
-	}
-	d.widened = nil
-}

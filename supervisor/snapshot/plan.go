@@ -1,7 +1,7 @@
 package snapshot
 
 import (
-	"path/filepath"
+	"cmp"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -19,21 +19,43 @@ type plan struct {
 	// twins gives a present path for files of which one name was removed.
 	twins map[identity]string
 
-	conflicts map[string]bool
+	// ends holds what was left in an inode, until a record gives that a path. open counts
+	// the commands that have it open, and shared says that another writer had too.
+	ends   map[identity]*record
+	open   map[identity]int
+	shared map[identity]bool
+	// returned gives the objects that a rollback has made by moving a blob back.
+	returned map[string]*object
+
+	conflicts []conflict
 	doubts    []doubt
-	// lost holds the paths whose content is in no snapshot and no longer on the disk.
-	lost []string
+	// lost holds the paths whose content is in no snapshot and no longer on the disk. Those
+	// in givenUp went for space, from the directories in thinned.
+	lost, givenUp []string
+	thinned       map[string]bool
 }
 
-// newPlan takes records in the order of their times.
+// conflict is a change that is not the commands'.
+type conflict struct {
+	path   string
+	slot   *slot
+	object *object
+	// left is what the commands last left, if it is the present file that differs from that.
+	left *record
+	// uncertain: it may be theirs, but nothing says so.
+	uncertain bool
+}
+
+// newPlan takes records in the order of their times. The caller then concludes it.
 func newPlan(w world, records []*record, search search) *plan {
-	p := &plan{picture: newPicture(w), records: records, search: search, met: map[identity]*object{}, conflicts: map[string]bool{}}
+	p := &plan{
+		picture: newPicture(w), records: records, search: search, met: map[identity]*object{},
+		ends: map[identity]*record{}, open: map[identity]int{}, shared: map[identity]bool{}, returned: map[string]*object{},
+	}
 	p.disk, _ = w.(*disk)
 	for _, r := range slices.Backward(records) {
 		p.undo(r)
 	}
-	p.mark(p.root, "/")
-	p.spare(p.root.want)
 	return p
 }
 
@@ -53,35 +75,69 @@ func (p *plan) reach(name string) *slot {
 	return s
 }
 
-func (p *plan) conflict(s *slot, name string) { p.conflicts[presentName(s, name)] = true }
+func (p *plan) conflict(s *slot, name string) *conflict {
+	k := conflict{path: presentName(s, name), slot: s}
+	if s != nil {
+		if k.object = s.want; k.object != nil {
+			k.object.conflicted = true
+		}
+	}
+	p.conflicts = append(p.conflicts, k)
+	return &p.conflicts[len(p.conflicts)-1]
+}
 
 // presentName returns the path that a user would now find a slot's file at.
 func presentName(s *slot, name string) string {
 	if s != nil && s.has != nil && s.has == s.want {
 		return s.path()
+	} else if s != nil && s.want.real() {
+		return s.want.path()
 	}
 	return name
 }
 
 func (p *plan) undo(r *record) {
+	if r.idle && !p.hides(r) {
+		return
+	}
 	switch r.kind {
 	case left, unsettled:
 		p.check(r)
+	case opened:
+		p.check(r)
+		p.open[r.id]--
+	case closed:
+		if p.open[r.id]++; p.open[r.id] == 1 {
+			p.ends[r.id], p.shared[r.id] = r, false
+		}
+		p.shared[r.id] = p.shared[r.id] || slices.ContainsFunc(r.names, func(id string) bool { return !p.search.chosen[id] })
+	case again:
+		if s := p.find(r.path, wanted); s != nil {
+			s.vouch()
+		}
 	case made:
 		if s := p.find(r.path, wanted); s != nil {
 			if s.want.isDir() {
 				p.empty(s.want, r.path, nil, false)
+			} else if r.to != "" && s.want != nil && !s.want.conflicted {
+				p.returned[r.to] = s.want
 			}
 			s.want, s.vouched = nil, false
 		}
 	case removed:
 		o := p.twin(r)
-		if o == nil {
-			o = &object{}
+		if end := p.ends[r.id]; o != nil && end != nil && !o.vouched {
+			p.compare(&slot{want: o}, r.path, end)
+		} else if o != nil && p.open[r.id] == 0 && !r.format1 && !o.then.like(&r.state) {
+			p.conflict(&slot{want: o}, r.path)
 		}
-		p.assign(p.reach(r.path), o, r)
+		if o != nil || r.links == 1 {
+			delete(p.ends, r.id)
+		}
+		p.assign(p.reach(r.path), cmp.Or(o, &object{}), r)
 	case changed, held:
 		s := p.reach(r.path)
+		delete(p.ends, r.id)
 		p.assign(s, p.subject(s, r), r)
 		if r.kind == held && s.want.isDir() {
 			p.empty(s.want, r.path, r.names, true)
@@ -89,6 +145,7 @@ func (p *plan) undo(r *record) {
 	case renamed, exchanged:
 		from, to := p.reach(r.path), p.reach(r.to)
 		o := to.want
+		delete(p.ends, r.id)
 		if to.want = nil; r.kind == exchanged {
 			to.want = from.want
 		}
@@ -98,12 +155,32 @@ func (p *plan) undo(r *record) {
 			from.want, o.then, o.vouched = o, r.state, false
 			p.met[r.id] = o
 		}
-	case done:
+	case done, summed:
 	}
 }
 
-// check compares what a snapshot left with what the next one found, or what is there.
+// hides reports whether an open that showed no change may yet have made one, as a write
+// through a mapping can. If the file has changed since, that is not the command's concern.
+func (p *plan) hides(r *record) bool {
+	if r.kind != changed || len(r.names) > 0 || p.disk == nil {
+		return false
+	}
+	s := p.find(r.path, wanted)
+	return s != nil && s.want != nil && s.want.then.like(&r.state) && r.check() == nil
+}
+
+func (s *slot) vouch() {
+	if s.vouched = true; s.want != nil {
+		s.want.vouched = true
+	}
+}
+
+// check compares what a call left with what the next one found, or what is there.
 func (p *plan) check(r *record) {
+	if r.path == "" {
+		p.ends[r.id] = cmp.Or(p.ends[r.id], r)
+		return
+	}
 	s := p.find(r.path, wanted)
 	if s == nil {
 		if r.exists() {
@@ -111,23 +188,39 @@ func (p *plan) check(r *record) {
 		}
 		return
 	}
-	o := s.want
+	o, end := s.want, r
+	if later := p.ends[r.id]; later != nil && o != nil {
+		end = later
+		delete(p.ends, r.id)
+	}
+	if p.open[r.id] > 0 && p.shared[r.id] && o != nil {
+		p.conflict(s, r.path).uncertain = true
+	}
 	switch {
 	case s.vouched || o != nil && o.vouched:
-	case r.kind == unsettled:
-		if o != nil && !o.isDir() && r.ctime != 0 && o.then.ctime > r.ctime {
-			p.conflict(s, r.path)
-		}
-	case o == nil && r.exists(), o != nil && !o.then.like(&r.state):
-		p.conflict(s, r.path)
-	case o != nil:
-		o.trusted = true
-		if p.met[r.id] = o; doubts(&o.then, &r.state) {
-			p.doubts = append(p.doubts, doubt{presentName(s, r.path), o, r, o.then})
-		}
+	case end == r && p.open[r.id] > 0 && o != nil && o.then.id == r.id: // it was being written
+	default:
+		p.compare(s, r.path, end)
 	}
-	if s.vouched = true; o != nil {
-		o.vouched = true
+	if s.vouch(); o != nil && o.trusted && r.exists() {
+		p.met[r.id] = o
+	}
+}
+
+func (p *plan) compare(s *slot, name string, end *record) {
+	switch o := s.want; {
+	case end.until != 0:
+		if o != nil && !o.isDir() && o.then.ctime > end.until {
+			p.conflict(s, name).uncertain = true
+		}
+	case o == nil && end.exists(), o != nil && !o.then.like(&end.state):
+		if k := p.conflict(s, name); o.real() && o.meta == nil {
+			k.left = end
+		}
+	case o != nil:
+		if o.trusted = true; doubts(&o.then, &end.state) {
+			p.doubts = append(p.doubts, doubt{presentName(s, name), o, end, o.then})
+		}
 	}
 }
 
@@ -167,85 +260,11 @@ func (p *plan) subject(s *slot, r *record) *object {
 }
 
 func (p *plan) assign(s *slot, o *object, r *record) {
-	s.want, o.then, o.meta, o.vouched = o, r.state, r, false
-	if p.met[r.id] = o; r.blob != 0 {
+	if returned := p.returned[r.blobID()]; returned != nil {
+		o = returned
+	} else if r.blob != 0 {
 		o.blob = r
 	}
-}
-
-// mark finds the objects that are wanted.
-func (p *plan) mark(s *slot, name string) {
-	o := s.want
-	if o.blob != nil && p.disk != nil && !o.blob.restorable() {
-		if o.blob, o.meta = nil, nil; o.real() {
-			p.lost = append(p.lost, name)
-		}
-	}
-	if !o.real() && o.blob == nil && (o.then.is(unix.S_IFREG) || o.meta != nil && o.isDir() && o.meta.to != "") {
-		if p.lost = append(p.lost, name); !o.isDir() {
-			if s.want = s.has; s.has == nil || s.has.isDir() {
-				s.want = nil
-				return
-			}
-			o = s.has
-		}
-	}
-	o.wanted = true
-	for _, child := range o.slots {
-		if child.want != nil {
-			p.mark(child, filepath.Join(name, child.name))
-		}
-	}
-}
-
-// spare saves work: what is in place and right is not made anew or written again.
-func (p *plan) spare(dir *object) {
-	for _, s := range dir.slots {
-		has, want := s.has, s.want
-		if has != nil && !has.wanted && want != nil && !want.real() && p.serves(has, want) {
-			p.adopt(has, want)
-		} else if want.real() && want.blob != nil && !want.rewrite {
-			want.rewrite = p.disk == nil || !p.disk.holds(want.path(), &want.now, want.blob)
-		}
-		p.listUnwanted(s.has)
-		if want.real() && want.meta != nil && want.meta.to == "" && p.disk != nil {
-			p.disk.read(want.path(), &want.now, func(f File) { want.now.attributes, _ = f.attributes() })
-		}
-		if want.isDir() {
-			p.spare(want)
-		}
-	}
-}
-
-func (p *plan) serves(has, want *object) bool {
-	switch {
-	case has.isDir() || want.isDir():
-		return has.isDir() && want.isDir()
-	case p.disk == nil || int(has.now.links) != len(has.names) || !has.now.like(&want.then):
-		return false
-	}
-	return want.blob == nil || p.disk.holds(has.path(), &has.now, want.blob)
-}
-
-// adopt lets an object that would be made take over one that would be removed.
-func (p *plan) adopt(has, want *object) {
-	if has.isDir() {
-		for name, s := range p.list(has) {
-			s.dir, s.want = want, p.slot(want, name).want
-			want.slots[name] = s
-		}
-	}
-	want.now, want.names, want.listed, want.blob = has.now, has.names, true, nil
-	for _, s := range has.names {
-		s.has = want
-	}
-}
-
-// listUnwanted lists all that goes with a directory.
-func (p *plan) listUnwanted(o *object) {
-	if o.isDir() && !o.wanted {
-		for _, s := range p.list(o) {
-			p.listUnwanted(s.has)
-		}
-	}
+	s.want, o.then, o.meta, o.vouched = o, r.state, r, false
+	p.met[r.id] = o
 }

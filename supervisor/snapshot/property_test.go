@@ -58,7 +58,7 @@ func (s *site) draw(t *rapid.T) call {
 func (s *site) play(t *rapid.T, in *Snapshot) {
 	c := s.draw(t)
 	if strings.HasPrefix(c.name, "..") || strings.HasPrefix(c.text, "..") {
-		linked := false
+		linked := s.noTemp
 		for _, name := range []string{c.name, c.text} {
 			linked = linked || at(s.path(name), func(f File) error {
 				return walk(f, func(_ File, s *state, names []string) error {
@@ -83,6 +83,14 @@ func (s *site) play(t *rapid.T, in *Snapshot) {
 
 func randomSite(t *rapid.T) *site {
 	s := newSite(t, Limits{})
+	usual := largeFile
+	if rapid.Bool().Draw(t, "all files are large") {
+		largeFile = 1
+	}
+	t.Cleanup(func() {
+		abandon(s.store)
+		largeFile = usual
+	})
 	if rapid.Bool().Draw(t, "store elsewhere") {
 		s.state = tempDir(t, "/dev/shm")
 		s.restart(Limits{})
@@ -112,7 +120,7 @@ func TestCommandsRollBackOneByOne(t *testing.T) {
 			ids = append(ids, in.ID())
 		}
 		for i, id := range slices.Backward(ids) {
-			_, err := s.store.Diff(id, DiffOptions{})
+			_, err := s.store.Diff([]string{id}, DiffOptions{})
 			s.must(err)
 			s.rollback(id)
 			s.is(trees[i], "after a rollback")
@@ -139,8 +147,7 @@ func TestOverlappingCommandsRollBackTogether(t *testing.T) {
 				open[i] = nil
 			}
 		}
-		_, err := s.store.Close()
-		s.must(err)
+		s.must(s.store.Close())
 		after := s.tree()
 		undo := s.rollback(ids...)
 		s.is(before, "after the rollback")
@@ -194,9 +201,7 @@ func TestKilledAtAnyCall(t *testing.T) {
 			untilKilled(func() {
 				_, err := s.store.Rollback([]string{in.ID()}, RollbackOptions{Progress: func(int, int) {
 					if steps--; steps < 0 {
-						for open := range s.store.open {
-							open.release()
-						}
+						abandon(s.store)
 						panic(errKilled)
 					}
 				}})
@@ -232,14 +237,13 @@ func TestKeptTreeIsRestoredWhoeverChangedIt(t *testing.T) {
 
 func FuzzJournal(f *testing.F) {
 	r := record{kind: held, time: 1, path: "/a", state: state{mode: 0o100644, attributes: []string{"user.a", "b"}}, names: []string{"x"}}
-	f.Add((&record{kind: made, path: "/b"}).appendTo(r.appendTo(nil)))
+	f.Add(append([]byte(journalMagic), frame(&r, &record{kind: made, path: "/b"})...))
+	released := codec{format1: true}
+	released.record(&r)
+	f.Add(released.data)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		records, _ := decode(data)
-		var again []byte
-		for _, r := range records {
-			again = r.appendTo(again)
-		}
-		if read, err := decode(again); err != nil || len(read) != len(records) {
+		records, _, _ := decode(data)
+		if read, _, err := decode(append([]byte(journalMagic), frame(records...)...)); err != nil || len(read) != len(records) {
 			t.Fatalf("%d records became %d: %v", len(records), len(read), err)
 		}
 	})

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
 	"guard/audit"
@@ -25,55 +25,93 @@ type PruneOptions struct {
 }
 
 // Pruned is what was removed.
-type Pruned []Info
-
-// Bytes returns the room that they took.
-func (p Pruned) Bytes() (sum int64) {
-	for i := range p {
-		sum += p[i].Bytes
-	}
-	return sum
+type Pruned struct {
+	// Snapshots are gone, and Thinned have lost some contents. Together that frees Bytes.
+	Snapshots, Thinned []Info
+	Bytes              int64
+	// OnlyCopies are the user's files that went for lack of space.
+	OnlyCopies []string
 }
 
-// Records returns the log's records of them.
-func (p Pruned) Records() (records []audit.Record) {
-	for i := range p {
-		records = append(records, audit.Record{Event: audit.Prune, SnapshotID: p[i].ID, Subject: string(p[i].Command)})
+// Add joins more to it.
+func (p *Pruned) Add(more Pruned) {
+	p.Snapshots, p.Thinned = append(p.Snapshots, more.Snapshots...), append(p.Thinned, more.Thinned...)
+	p.Bytes, p.OnlyCopies = p.Bytes+more.Bytes, append(p.OnlyCopies, more.OnlyCopies...)
+}
+
+// Notice returns what the user must be told, if anything.
+func (p *Pruned) Notice() string {
+	if p.OnlyCopies == nil {
+		return ""
+	}
+	what := p.OnlyCopies[0]
+	if more := len(p.OnlyCopies) - 1; more > 0 {
+		what += fmt.Sprintf(" and of %d more", more)
+	}
+	return "short of space, the snapshots gave up the only copy of " + what + ", which can no longer be rolled back"
+}
+
+// Records returns the log's records of it.
+func (p *Pruned) Records() (records []audit.Record) {
+	for _, info := range p.Thinned {
+		records = append(records, audit.Record{Event: audit.Prune, SnapshotID: info.ID, Subject: string(info.Command), Reason: "some of its contents were given up"})
+	}
+	for _, info := range p.Snapshots {
+		records = append(records, audit.Record{Event: audit.Prune, SnapshotID: info.ID, Subject: string(info.Command)})
+	}
+	if notice := p.Notice(); notice != "" && records != nil {
+		records[0].Reason = notice
 	}
 	return records
 }
 
-// Prune removes the oldest snapshots until the rest are within the limits. Those
-// of a live session always stay.
-func (st *Store) Prune(o PruneOptions) (Pruned, error) {
+func (st *Store) report(p Pruned) {
+	if st.OnPrune != nil && len(p.Snapshots)+len(p.Thinned) > 0 {
+		st.OnPrune(p)
+	}
+}
+
+// Prune removes what is past the limits, and tells OnPrune. The snapshots of a live session
+// stay, but All takes their in-between states.
+func (st *Store) Prune(o PruneOptions) error {
 	lock, err := st.lock(0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
-	defer lock.Close()
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	all, unread := st.survey()
-	pruned, err := st.prune(all, o, 0)
-	return pruned, errors.Join(unread, err)
+	err = st.expire(o)
+	lock.Close()
+	return errors.Join(err, st.withSurvey(0, true, func(v *survey) {
+		may := func(it *item) bool {
+			return st.mayGo(it) && (it.worth == ownDraft || it.worth == draft || !v.live[it.info.Session])
+		}
+		chosen := v.choose(st.lacks(demand{}).needed, may)
+		if o.All {
+			chosen = v.those(func(it *item) bool { return v.live[it.info.Session] && may(it) })
+		}
+		if !o.DryRun {
+			st.giveUp(v, chosen)
+			return
+		}
+		var p Pruned
+		for _, it := range chosen {
+			if p.Bytes += it.bytes; it.blob == 0 {
+				p.Snapshots = append(p.Snapshots, *it.info)
+			} else if !slices.ContainsFunc(p.Thinned, func(i Info) bool { return i.ID == it.info.ID }) {
+				p.Thinned = append(p.Thinned, *it.info)
+			}
+		}
+		st.report(p)
+	}))
 }
 
-// survey lists the snapshots and measures them.
-func (st *Store) survey() ([]Info, error) {
-	own := map[string]Info{}
-	for s := range st.open {
-		own[s.info.ID] = s.info
+// tidy ends a session. A large store is read only once an hour, unless a count limits it.
+func (st *Store) tidy(l ledger) error {
+	const few = 100
+	if st.limits.Keep == 0 && l.Snapshots > few && time.Since(time.Unix(l.Surveyed, 0)).Abs() < time.Hour {
+		return nil
 	}
-	all, err := st.infos(own)
-	st.usage = usage{measured: Pruned(all).Bytes()}
-	return all, err
-}
-
-// makeRoom prunes so that need more bytes fit, unless a rollback is under way.
-func (st *Store) makeRoom(need int64) error {
-	all, _ := st.survey() // what cannot be read is left alone
 	lock, err := st.lock(unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		return nil
@@ -81,59 +119,105 @@ func (st *Store) makeRoom(need int64) error {
 		return err
 	}
 	defer lock.Close()
-	pruned, err := st.prune(all, PruneOptions{}, need)
-	st.pruned = append(st.pruned, pruned...)
+	err = st.expire(PruneOptions{})
+	if _, unread := errors.AsType[*unreadError](err); unread {
+		return nil // it is left alone, and a listing tells of it
+	}
 	return err
 }
 
-func (st *Store) prune(all []Info, o PruneOptions, need int64) (pruned Pruned, err error) {
-	live, cut := map[string]bool{}, map[string]bool{}
-	isLive := func(info *Info) bool {
-		if _, asked := live[info.Session]; !asked {
-			live[info.Session] = info.Session != "" && locked(st.sessionLock(info.Session), unix.LOCK_EX)
-		}
-		return live[info.Session] || info.Status == Running
-	}
-	count, size := 0, Pruned(all).Bytes()+need
+// unreadError is for snapshots that cannot be read.
+type unreadError struct{ error }
+
+// expire removes what is too old or too many. A session is as old as its last snapshot, so it
+// goes whole. Precondition: the store's lock file is held.
+func (st *Store) expire(o PruneOptions) error {
+	all, unread := st.current()
+	live, ends, count := st.liveSessions(all), map[string]time.Time{}, 0
 	for i := range all {
+		if info := &all[i]; info.End.After(ends[cmp.Or(info.Session, info.ID)]) {
+			ends[cmp.Or(info.Session, info.ID)] = info.End
+		}
 		if !all[i].Empty() {
 			count++
 		}
 	}
-	limits := st.limits
 	// Those that are empty do not count, but must not pile up either.
 	const emptyFactor = 5
-	over := func() bool {
-		return limits.Keep > 0 && (count > limits.Keep || len(all)-len(pruned) > emptyFactor*limits.Keep) || limits.Quota > 0 && size > limits.Quota
-	}
+	limits, rest, doomed := st.limits, len(all), map[*Info]bool{}
+	var p Pruned
 	for i := range all {
 		info := &all[i]
 		// Without a session, the newest is what its owner has just been told of.
-		newest := info.Session == "" && i == len(all)-1 && need == 0
-		if wanted := o.All || info.Start.Before(o.Before) || over() && !newest; !wanted || isLive(info) {
-			if cut[info.Session] && !info.Cut && !o.DryRun && info.Status != Running {
-				info.Cut, cut[info.Session] = true, false
-				err = errors.Join(err, st.writeInfo(info))
+		many := limits.Keep > 0 && (count > limits.Keep || rest > emptyFactor*limits.Keep) && (info.Session != "" || i < len(all)-1)
+		// Format 1 was stored under the promise of no age limit.
+		old := limits.MaxAge > 0 && info.Format > 1 && time.Since(ends[cmp.Or(info.Session, info.ID)]) > limits.MaxAge
+		if !(o.All || info.Start.Before(o.Before) || many || old) || live[info.Session] || info.Status == Running {
+			continue
+		}
+		if doomed[info], rest = true, rest-1; !info.Empty() {
+			count--
+		}
+		if o.DryRun {
+			p.Snapshots, p.Bytes = append(p.Snapshots, *info), p.Bytes+info.Bytes
+		}
+	}
+	var err error
+	if !o.DryRun {
+		st.mu.Lock()
+		st.balance(new(ledgerOf(all)))
+		st.mu.Unlock()
+		err = st.removeAll(all, func(info *Info) bool { return doomed[info] }, &p)
+		st.sweep()
+	}
+	if st.report(p); err == nil && unread != nil {
+		return &unreadError{unread}
+	}
+	return errors.Join(err, unread)
+}
+
+func (st *Store) liveSessions(all []Info) map[string]bool {
+	live := map[string]bool{}
+	for i := range all {
+		session := all[i].Session
+		if _, asked := live[session]; !asked {
+			live[session] = session != "" && locked(st.sessionLock(session), unix.LOCK_EX)
+		}
+	}
+	return live
+}
+
+// removeAll removes snapshots, and marks the next of each session that has so lost its first.
+func (st *Store) removeAll(all []Info, doomed func(*Info) bool, p *Pruned) (err error) {
+	cut := map[string]bool{}
+	for i := range all {
+		info := &all[i]
+		if !doomed(info) {
+			if cut[info.Session] && info.Status != Running {
+				cut[info.Session] = false
+				st.mu.Lock()
+				st.amend(info, func(info *Info) { info.Cut = true })
+				st.mu.Unlock()
 			}
 			continue
 		}
-		if !o.DryRun {
-			if problem := st.remove(info.ID); problem != nil {
-				err = errors.Join(err, problem)
-				continue
-			}
-			st.usage.measured -= info.Bytes
-		}
-		if size -= info.Bytes; !info.Empty() {
-			count--
+		if problem := st.remove(info.ID); problem != nil {
+			err = errors.Join(err, problem)
+			continue
 		}
 		cut[info.Session] = info.Session != "" && (cut[info.Session] || info.Cut || !info.Empty())
-		pruned = append(pruned, *info)
+		p.Snapshots, p.Bytes = append(p.Snapshots, *info), p.Bytes+info.Bytes
+		st.mu.Lock()
+		st.space.add(-info.Bytes)
+		st.begun--
+		st.mu.Unlock()
 	}
-	if !o.DryRun {
-		st.sweep()
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if st.begun != 0 || st.space.added != 0 {
+		st.balance(nil)
 	}
-	return pruned, err
+	return err
 }
 
 // remove takes a snapshot away at once, so that half of one is never seen.
@@ -163,34 +247,4 @@ func (st *Store) sweep() {
 			}
 		}
 	}
-}
-
-// usage is the size of the store: as last measured, and what this process has added.
-type usage struct{ measured, added int64 }
-
-// remeasure is the share of the quota after which the store is measured anew.
-// So a session that keeps little never reads the other snapshots.
-const remeasure = 64
-
-// charge counts a blob against the quota, which does not hold up a rollback.
-func (s *Snapshot) charge(r *record, bytes int64) error {
-	st, quota := s.store, s.store.limits.Quota
-	fits := func() bool { return st.usage.measured+st.usage.added+bytes <= quota }
-	if quota > 0 && s.info.Undoes == nil && bytes > 0 && (!fits() || st.usage.added+bytes > quota/remeasure) {
-		all, _ := st.survey()
-		// Nothing is pruned for what would not fit anyway.
-		own := Pruned(slices.DeleteFunc(all, func(i Info) bool { return i.Session == "" || st.sessions[i.Session] == nil })).Bytes()
-		if !fits() && own+bytes <= quota {
-			if err := st.makeRoom(bytes); err != nil {
-				return err
-			}
-		}
-		if !fits() {
-			return fmt.Errorf("%s more would pass the quota of %s (snapshots.quota in config.yaml)", humanize.Bytes(uint64(bytes)), humanize.Bytes(uint64(quota)))
-		}
-	}
-	r.cost = bytes
-	s.info.Bytes += bytes
-	st.usage.added += bytes
-	return nil
 }

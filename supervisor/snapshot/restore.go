@@ -7,8 +7,11 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"guard/audit"
 )
 
 // restorer makes the disk match a picture. It goes from the root down by pinned
@@ -19,6 +22,10 @@ type restorer struct {
 	advance  func(steps int)
 	// problems holds the files that could not be restored, while the others are.
 	problems []error
+	// incomplete holds the files that came back without some of their metadata.
+	incomplete []Incomplete
+	// returned gives the room that moving blobs back has freed in each snapshot's directory.
+	returned map[string]int64
 	// unsynced: what was kept ahead is not on disk, so no content may be overwritten.
 	unsynced bool
 }
@@ -60,9 +67,9 @@ func (r *restorer) keepAhead(dir *object) {
 		switch o := s.has; {
 		case o.isDir():
 			r.keepAhead(o)
-		case o != nil && (o.rewrite || !o.wanted) && o.now.is(unix.S_IFREG) && o.now.size < largeFile:
+		case o != nil && (o.rewrite && !o.returns || !o.wanted) && o.now.is(unix.S_IFREG) && o.now.size < largeFile:
 			if f, err := r.pinFile(o); err == nil {
-				_ = r.snapshot.Write(f, Effect{Do: func() error { return nil }})
+				_ = r.snapshot.Write(f, noEffect)
 				f.close()
 			}
 		}
@@ -200,8 +207,8 @@ func (r *restorer) fill(s *slot) error {
 	}
 	if o.real() {
 		err = r.link(o, f)
-	} else if err = r.create(o, f); err == nil {
-		r.snapshot.formers[o.now.id] = o.then.id
+	} else {
+		err = r.create(o, f)
 	}
 	if err == nil {
 		s.has, o.names = o, append(o.names, s)
@@ -254,9 +261,13 @@ func (r *restorer) link(o *object, f File) error {
 
 func (r *restorer) create(o *object, f File) (err error) {
 	if o.then.is(unix.S_IFREG) {
+		if o.returns && r.moveBack(o, f) == nil {
+			o.now, err = f.stat()
+			return err
+		}
 		return r.createFile(o, f)
 	}
-	err = r.snapshot.Create(f, nil, Effect{Do: func() error {
+	err = r.snapshot.Create(f, nil, Effect{stands: o.then, Do: func() error {
 		switch o.then.kind() {
 		case unix.S_IFDIR:
 			return unix.Mkdirat(f.FD, f.Name, 0o700)
@@ -275,6 +286,19 @@ func (r *restorer) create(o *object, f File) (err error) {
 	return err
 }
 
+// moveBack takes no room. The rollback's journal says where the blob has gone.
+func (r *restorer) moveBack(o *object, f File) error {
+	blob := o.blob
+	err := r.snapshot.Create(f, nil, Effect{stands: o.then, movedFrom: blob.blobID(), Do: func() error {
+		return unix.Renameat2(unix.AT_FDCWD, blobPath(blob.dir, blob.blob), f.FD, f.Name, unix.RENAME_NOREPLACE)
+	}})
+	if err == nil {
+		r.returned[blob.dir] += blob.cost
+		r.advance(int(blob.size / stepBytes))
+	}
+	return err
+}
+
 func (r *restorer) createFile(o *object, f File) error {
 	blob, err := o.blob.openBlob()
 	if err != nil {
@@ -282,7 +306,7 @@ func (r *restorer) createFile(o *object, f File) error {
 	}
 	defer blob.Close()
 	var file *os.File
-	if err := r.snapshot.Create(f, nil, Effect{Do: func() (err error) {
+	if err := r.snapshot.Create(f, nil, Effect{Opens: true, stands: o.then, Do: func() (err error) {
 		file, err = openAt(f.FD, f.Name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 		return err
 	}}); err != nil {
@@ -297,7 +321,14 @@ func (r *restorer) createFile(o *object, f File) error {
 		return err
 	}
 	o.restored = true
-	return made.setMetadata(&o.now, &o.meta.state)
+	r.setMetadata(made, &o.now, &o.meta.state)
+	return nil
+}
+
+func (r *restorer) setMetadata(f File, now, want *state) {
+	if missing := f.setMetadata(now, want); missing != nil {
+		r.incomplete = append(r.incomplete, Incomplete{audit.Text(f.Path), audit.Text(strings.Join(missing, "; "))})
+	}
 }
 
 func (r *restorer) copy(to, blob *os.File, size int64) error {
@@ -358,6 +389,13 @@ func (r *restorer) mend(o *object) error {
 	defer f.close()
 	if o.rewrite && r.unsynced {
 		return nil
+	} else if o.rewrite && o.returns {
+		defer r.advance(1)
+		if err := r.replace(o); err != nil || o.restored {
+			return err
+		}
+		o.rewrite, o.restored = false, true
+		return r.mend(o)
 	} else if o.rewrite {
 		defer r.advance(1)
 		if err := r.rewrite(f, o); errors.Is(err, unix.ETXTBSY) {
@@ -372,10 +410,13 @@ func (r *restorer) mend(o *object) error {
 	}
 	want := &o.meta.state
 	attributes, err := f.attributes()
-	if err == nil && now.like(want) && slices.Equal(attributes, want.attributes) && (now.mtime == want.mtime || now.foreign()) {
+	if err == nil && now.like(want) && slices.Equal(attributes, want.attributes) && (now.mtime == want.mtime || now.foreign() && o.isDir()) {
 		return nil
 	}
-	return r.snapshot.Alter(f, Effect{Do: func() error { return f.setMetadata(&now, want) }})
+	return r.snapshot.Alter(f, Effect{Do: func() error {
+		r.setMetadata(f, &now, want)
+		return nil
+	}})
 }
 
 // rewrite puts content back into the same inode, which all its names then show.
@@ -389,7 +430,10 @@ func (r *restorer) rewrite(f File, o *object) error {
 		return err
 	}
 	var fd int
-	if err := r.snapshot.Write(f, Effect{Do: func() (err error) {
+	if err := r.snapshot.Write(f, Effect{Opens: true, Do: func() (err error) {
+		if f.inUse(unix.F_RDLCK) == yes {
+			return errors.New("a process has opened it for writing during the rollback")
+		}
 		fd, err = f.open(unix.O_WRONLY | unix.O_TRUNC)
 		return err
 	}}); err != nil {
@@ -399,8 +443,9 @@ func (r *restorer) rewrite(f File, o *object) error {
 	return errors.Join(r.copy(file, blob, o.blob.size), file.Close())
 }
 
-// replace makes anew a program that is running, and so cannot be written.
+// replace makes anew a program that is running and so cannot be written, or a file for whose copy there is no room.
 func (r *restorer) replace(o *object) error {
+	o.restored = false
 	names := slices.Clone(o.names)
 	for _, s := range names {
 		if err := r.remove(s); err != nil {

@@ -4,65 +4,24 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
+	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"guard/audit"
 )
 
-// Preview is what a rollback would do.
-type Preview struct {
-	// Snapshots are those that were named, oldest first.
-	Snapshots []Info `json:"snapshots"`
-	// Changes are what it takes back.
-	Changes []Change `json:"changes"`
-	// Conflicts are the paths that have been changed since, and Running the
-	// snapshots whose commands have not ended. Either needs Overwrite.
-	Conflicts []audit.Text `json:"conflicts,omitempty"`
-	Running   []string     `json:"running,omitempty"`
-	// Torn are those that were open when the machine went down. They need it too.
-	Torn []string `json:"torn,omitempty"`
-	// Lost are the paths that cannot be restored: they were not kept, what was kept is
-	// damaged, or the command left their content alone and something else has destroyed it.
-	Lost []audit.Text `json:"lost,omitempty"`
-	// Outrun says that later commands stay, and may have built on the content that goes.
-	Outrun bool `json:"later_commands,omitempty"`
-}
-
-// Result is what a rollback did.
-type Result struct {
-	// ID names the rollback's own snapshot. It is empty if there was nothing to do.
-	ID string `json:"id,omitempty"`
-	Preview
-}
-
-// Records returns the log's records of a rollback that ended with err: its own
-// snapshot, and each one that it undid.
-func (r *Result) Records(err error) []audit.Record {
-	records := []audit.Record{{Event: audit.Snapshot, SnapshotID: r.ID, Subject: "the state before a rollback"}}
-	for _, info := range r.Snapshots {
-		record := audit.Record{Event: audit.Rollback, SnapshotID: info.ID, Subject: string(info.Command), Target: r.ID}
-		if err != nil {
-			record.Reason = err.Error()
-		} else if r.Conflicts != nil {
-			record.Reason = fmt.Sprintf("overwrote later changes to %d paths", len(r.Conflicts))
-		}
-		records = append(records, record)
-	}
-	return records
-}
-
 // RollbackOptions says how to roll back.
 type RollbackOptions struct {
+	// Paths, if any, are the real paths of the only files and directories to undo.
+	Paths []audit.Text
 	// Overwrite goes ahead over later changes, which the rollback's snapshot keeps.
 	Overwrite bool
 	// Touch gives the present time to the files whose content comes back.
 	Touch bool
 	// Meta describes the rollback's snapshot. Its Workspace defaults to that of the others.
-	Meta Meta
+	Meta Meta `json:"-"`
 	// Progress, if set, is called as the work goes on.
 	Progress func(done, total int) `json:"-"`
 	// May, if set, is given the very plan that is then carried out. Its error
@@ -70,48 +29,9 @@ type RollbackOptions struct {
 	May func(*Preview) error `json:"-"`
 }
 
-// ConflictError says that a rollback would overwrite later changes. It did nothing.
-type ConflictError struct {
-	Paths         []audit.Text
-	Running, Torn []string
-}
-
-func (e *ConflictError) Error() string {
-	if e.Torn != nil {
-		return fmt.Sprintf("the machine went down during snapshot %s, which may lack its last changes; --force undoes those that it has", strings.Join(e.Torn, ", "))
-	} else if len(e.Paths) == 0 {
-		return fmt.Sprintf("the command of snapshot %s is still running; end it, or add --force", strings.Join(e.Running, ", "))
-	}
-	what := string(e.Paths[0]) + " has"
-	if len(e.Paths) > 1 {
-		what = fmt.Sprintf("%s and %d more have", e.Paths[0], len(e.Paths)-1)
-	}
-	return what + " changed since, so nothing was rolled back; --force overwrites later changes, and keeps them in a snapshot"
-}
-
-// Conflict returns the error with which a rollback without Overwrite would end.
-func (p *Preview) Conflict() error {
-	if p.Conflicts == nil && p.Running == nil && p.Torn == nil {
-		return nil
-	}
-	return &ConflictError{p.Conflicts, p.Running, p.Torn}
-}
-
-// Paths returns every real path that is written or removed. What lies beneath a
-// renamed directory moves with it, and is not listed.
-func (p *Preview) Paths() (paths []string) {
-	for _, c := range p.Changes {
-		if paths = append(paths, string(c.Path)); c.From != "" {
-			paths = append(paths, string(c.From))
-		}
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
 // Preview says what a rollback of snapshots would do.
-func (st *Store) Preview(ids ...string) (Preview, error) {
-	r, err := st.prepare(ids, false)
+func (st *Store) Preview(ids []string, o RollbackOptions) (Preview, error) {
+	r, err := st.prepare(ids, &o, false)
 	return r.Preview, err
 }
 
@@ -132,7 +52,7 @@ func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
 	} else if !errors.Is(err, unix.ENOENT) {
 		return Result{}, err
 	}
-	r, err := st.prepare(ids, true)
+	r, err := st.prepare(ids, &o, true)
 	result := Result{Preview: r.Preview}
 	if err == nil && !o.Overwrite {
 		err = r.Conflict()
@@ -141,11 +61,14 @@ func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
 		err = o.May(&r.Preview)
 	}
 	// An order's snapshot must come to count as rolled back, whatever its files.
-	ordered := slices.ContainsFunc(r.Snapshots, func(i Info) bool { return i.Undo != nil && i.Status != RolledBack })
+	ordered := o.Paths == nil && slices.ContainsFunc(r.Snapshots, func(i Info) bool { return i.Undo != nil && i.Status != RolledBack })
 	if err != nil || r.Changes == nil && !r.times && r.resumes == nil && !ordered {
 		return result, err
 	}
-	info := Info{Meta: o.Meta, Resumes: r.resumes}
+	if err := st.preflight(r.Changes); err != nil {
+		return result, err
+	}
+	info := Info{Meta: o.Meta, Resumes: r.resumes, Paths: o.Paths, Partial: o.Paths != nil || r.InUse != nil}
 	for _, undone := range r.Snapshots {
 		info.Undoes, info.Workspace = append(info.Undoes, undone.ID), cmp.Or(info.Workspace, undone.Workspace)
 	}
@@ -153,15 +76,23 @@ func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
 	if err != nil {
 		return result, err
 	}
-	result.ID, s.formers = s.ID(), map[identity]identity{}
+	result.ID = s.ID()
 	for _, c := range r.Changes {
 		if o.Touch && c.bringsContent() {
 			c.before.meta = new(*c.before.meta)
 			c.before.meta.mtime = s.info.Start.UnixNano()
 		}
 	}
-	restorer := restorer{snapshot: s, pins: map[*object]int{}, advance: r.counter(o.Progress)}
-	if err := restorer.run(r.root); err != nil {
+	restorer := restorer{snapshot: s, pins: map[*object]int{}, returned: map[string]int64{}, advance: r.counter(o.Progress)}
+	err = restorer.run(r.root)
+	result.Incomplete = restorer.incomplete
+	st.mu.Lock()
+	for dir, bytes := range restorer.returned {
+		st.amend(&Info{ID: filepath.Base(dir)}, func(info *Info) { info.Bytes = max(info.Bytes-bytes, 0) })
+		st.space.add(-bytes)
+	}
+	st.mu.Unlock()
+	if err != nil {
 		return result, errors.Join(err, s.closeAs(Interrupted), errors.New("the rollback is not complete; run it again once that is mended"))
 	}
 	return result, s.Close()
@@ -181,59 +112,148 @@ func (r *rollback) counter(progress func(done, total int)) func(int) {
 	}
 }
 
-func (st *Store) prepare(ids []string, mend bool) (r rollback, err error) {
-	all, _ := st.List(Filter{}) // find reports one that is named and cannot be read
-	chosen := map[string]bool{}
+// choose returns the snapshots that ids name, oldest first.
+func (st *Store) choose(all []Info, ids []string) (infos []Info, chosen map[string]bool, err error) {
+	chosen = map[string]bool{}
+	exists := map[string]bool{}
+	for i := range all {
+		exists[all[i].ID] = true
+	}
 	for _, id := range ids {
-		info, err := st.find(all, id)
-		if err != nil {
-			return r, err
+		if !exists[id] {
+			info, err := st.find(all, id)
+			if id = info.ID; err != nil {
+				return nil, nil, err
+			}
 		}
-		chosen[info.ID] = true
+		chosen[id] = true
 	}
-	if r.Snapshots = slices.DeleteFunc(slices.Clone(all), func(i Info) bool { return !chosen[i.ID] }); len(r.Snapshots) == 0 {
-		return r, errors.New("no snapshot was named; list them with: guard snapshots")
+	if infos = slices.DeleteFunc(slices.Clone(all), func(i Info) bool { return !chosen[i.ID] }); len(infos) == 0 {
+		return nil, nil, errors.New("no snapshot was named; list them with: guard snapshots")
 	}
-	var records []*record
-	for _, info := range withRollbacks(all, chosen) {
-		history, err := st.history(&info, mend)
-		if err != nil {
-			return r, err
-		}
-		if records = append(records, history...); info.Status == Running && !info.Empty() {
-			r.Running = append(r.Running, info.ID)
-		} else if info.torn() {
-			r.Torn = append(r.Torn, info.ID)
-		} else if info.Status == Interrupted && info.Undoes != nil && !slices.ContainsFunc(all, func(i Info) bool { return slices.Contains(i.Resumes, info.ID) }) {
-			r.resumes = append(r.resumes, info.ID)
-		}
+	return infos, chosen, nil
+}
+
+func (st *Store) searchOf(all, infos []Info, chosen map[string]bool) search {
+	return search{chosen, string(infos[0].Workspace), func() map[identity]identity { return st.formers(all) }}
+}
+
+func (st *Store) prepare(ids []string, o *RollbackOptions, mend bool) (r rollback, err error) {
+	all, _ := st.List(Filter{}) // find reports one that is named and cannot be read
+	var chosen map[string]bool
+	if r.Snapshots, chosen, err = st.choose(all, ids); err != nil {
+		return r, err
 	}
-	slices.SortStableFunc(records, func(a, b *record) int { return cmp.Compare(a.time, b.time) })
+	infos := withRollbacks(all, chosen)
+	records, err := st.histories(infos, mend)
+	if err != nil {
+		return r, err
+	}
 	var d disk
 	defer d.close()
-	p := newPlan(&d, records, search{string(r.Snapshots[0].Workspace), func() map[identity]identity { return st.formers(all) }})
-	r.root, r.Lost = p.root.want, texts(p.lost)
-	for _, info := range r.Snapshots {
-		r.Lost = append(r.Lost, info.Missed...)
+	p := newPlan(&d, records, st.searchOf(all, r.Snapshots, chosen))
+	if err := p.limit(o.Paths); err != nil {
+		return r, err
 	}
-	if r.Changes, r.times = p.changes(); r.Changes != nil && slices.ContainsFunc(r.Snapshots, func(i Info) bool { return !i.Checkpoint }) {
-		st.contested(all, r.Snapshots, chosen, records, p.conflicts)
-		st.unexplained(all, chosen, p)
-		r.Conflicts = texts(slices.Collect(maps.Keys(p.conflicts)))
+	p.thinned = map[string]bool{}
+	for _, info := range infos {
+		p.thinned[st.path(info.ID)] = info.Thinned
+		r.note(all, &info, o.Paths)
 	}
-	r.Outrun = slices.ContainsFunc(r.Changes, Change.bringsContent) && slices.ContainsFunc(all, func(i Info) bool {
+	p.conclude()
+	r.root = p.root.want
+	st.findObstacles(&r, p, all, o)
+	p.classify(r.Changes, &classifier{}, o.Paths)
+	r.Outrun = slices.ContainsFunc(r.Changes, func(c Change) bool { return c.bringsContent() && !c.Merged }) && slices.ContainsFunc(all, func(i Info) bool {
 		first := &r.Snapshots[0]
 		return !chosen[i.ID] && i.Workspace == first.Workspace && i.Start.After(first.Start) && i.Status != RolledBack && i.Undoes == nil && !i.Checkpoint && !i.Empty()
 	})
 	return r, p.err
 }
 
-func texts(paths []string) (list []audit.Text) {
+// limit restricts a plan to paths, if there are any. Each must be one that the commands touched.
+func (p *plan) limit(paths []audit.Text) error {
+	if paths == nil {
+		return nil
+	}
+	known := map[string]bool{}
+	for _, names := range p.layout().paths {
+		for _, name := range names {
+			known[name] = true
+		}
+	}
+	for _, name := range paths {
+		if !known[string(name)] && !slices.ContainsFunc(p.records, func(r *record) bool { return within(r.path, []audit.Text{name}) }) {
+			return fmt.Errorf("%s is not among what was changed; `guard diff --names` lists that", name)
+		}
+	}
+	if !p.restrict(paths) {
+		return errors.New("these paths cannot be rolled back alone, since directories around them were renamed; name a directory above them")
+	}
+	return nil
+}
+
+// note adds what a snapshot's status means for the rollback.
+func (r *rollback) note(all []Info, info *Info, paths []audit.Text) {
+	switch {
+	case info.Status == Running && !info.Empty() && paths == nil:
+		r.Running = append(r.Running, info.ID)
+	case info.torn():
+		r.Torn = append(r.Torn, info.ID)
+	case info.Status == Interrupted && info.Undoes != nil && slices.Equal(info.Paths, paths) &&
+		!slices.ContainsFunc(all, func(i Info) bool { return slices.Contains(i.Resumes, info.ID) }):
+		r.resumes = append(r.resumes, info.ID)
+	}
+	for _, name := range info.Missed {
+		if paths == nil || within(string(name), paths) {
+			r.Lost = append(r.Lost, name)
+		}
+	}
+}
+
+// findObstacles lists the changes, and what stands in their way.
+func (st *Store) findObstacles(r *rollback, p *plan, all []Info, o *RollbackOptions) {
+	r.Changes, r.times = p.changes()
+	if r.Changes == nil || !slices.ContainsFunc(r.Snapshots, func(i Info) bool { return !i.Checkpoint }) {
+		p.conflicts = nil
+	} else {
+		st.contested(all, r.Snapshots, p)
+		st.unexplained(all, p)
+	}
+	if o.Paths != nil {
+		p.conflicts = slices.DeleteFunc(p.conflicts, func(k conflict) bool { return k.slot == nil && k.object == nil && !within(k.path, o.Paths) })
+	}
+	if !o.Overwrite && p.conflicts != nil && p.merge(r.Changes, st.newTexts(all, r.Snapshots, p.disk)) {
+		r.Changes, r.times = p.changes()
+	}
+	var busy map[*object]bool
+	if r.InUse, busy = p.inUse(r.Changes); r.InUse != nil {
+		p.exclude(busy)
+		r.Changes, r.times = p.changes()
+	}
+	var conflicts, uncertain []string
+	for _, k := range p.conflicts {
+		if busy[k.object] {
+			continue
+		} else if k.uncertain {
+			uncertain = append(uncertain, k.path)
+		} else {
+			conflicts = append(conflicts, k.path)
+		}
+	}
+	r.Conflicts, r.GivenUp, r.Lost = sorted(conflicts), sorted(p.givenUp), append(sorted(p.lost), r.Lost...)
+	r.Uncertain = sorted(slices.DeleteFunc(uncertain, func(name string) bool {
+		_, changed := slices.BinarySearch(r.Conflicts, audit.Text(name))
+		return changed
+	}))
+}
+
+func sorted(paths []string) (list []audit.Text) {
 	for _, path := range paths {
 		list = append(list, audit.Text(path))
 	}
 	slices.Sort(list)
-	return list
+	return slices.Compact(list)
 }
 
 // withRollbacks adds to the chosen snapshots the rollbacks that undid nothing

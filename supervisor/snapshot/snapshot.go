@@ -27,13 +27,23 @@ type Snapshot struct {
 	journal *os.File
 	written int64
 	blobs   int64
-	known   map[identity]level
+	beaten  time.Time
+	// device is that of the store, from which a file can be moved into it.
+	device  uint64
+	known   map[identity]knowledge
 	touched touched
 	trees   []string
-	// formers is for a rollback, whose goroutine alone uses it.
-	formers map[identity]identity
+	// stages numbers the staged copies, and delays counts the tries to stage a tree.
+	staged         map[identity]*staged
+	stages, delays int
 	// durable: a call that keeps content waits until that is on disk.
 	durable bool
+}
+
+// knowledge holds while the file has the stamp that the command left.
+type knowledge struct {
+	level level
+	stamp stamp
 }
 
 // level says how much of an inode a snapshot has no more need to keep.
@@ -55,11 +65,12 @@ func (st *Store) begin(info Info) (*Snapshot, error) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	info.Format, info.Status, info.Start = format, Running, time.Unix(0, st.tick()).UTC()
-	s := &Snapshot{store: st, info: info, known: map[identity]level{}}
+	s := &Snapshot{store: st, info: info, known: map[identity]knowledge{}, staged: map[identity]*staged{}}
 	if err := s.create(); err != nil {
 		return nil, fmt.Errorf("start a snapshot: %w", err)
 	}
 	st.open[s] = struct{}{}
+	st.begun++
 	return s, nil
 }
 
@@ -80,7 +91,7 @@ func (s *Snapshot) create() (err error) {
 	if s.dir.FD, err = unix.Open(s.dir.Path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
 		if s.journal, err = lockFile(s.dir.Path+"/"+journalFile, unix.LOCK_EX); err == nil {
 			dir, _ := s.dir.stat()
-			s.info.Owner = [2]uint32{dir.uid, dir.gid}
+			s.info.Owner, s.device = [2]uint32{dir.uid, dir.gid}, dir.id.dev
 			err = s.store.writeInfo(&s.info)
 		}
 		if err != nil {
@@ -99,21 +110,25 @@ func (s *Snapshot) ID() string { return s.info.ID }
 // Name gives the command a better name, and never waits.
 func (s *Snapshot) Name(command string) { s.name.Store(&command) }
 
-// maxMissed bounds the list of paths that were not kept.
-const maxMissed = 100
+// maxListed bounds the lists in a snapshot's description.
+const maxListed = 100
 
 // Miss notes that a path is changed although its earlier state could not be kept.
-func (s *Snapshot) Miss(path string) {
+func (s *Snapshot) Miss(path string) { s.list(&s.info.Missed, path) }
+
+// Stands notes a command whose effect no snapshot reaches, as one on another machine.
+func (s *Snapshot) Stands(command string) { s.list(&s.info.Stands, command) }
+
+func (s *Snapshot) list(list *[]audit.Text, text string) {
 	s.store.mu.Lock()
 	defer s.store.mu.Unlock()
-	if s.journal != nil && len(s.info.Missed) < maxMissed && !slices.Contains(s.info.Missed, audit.Text(path)) {
-		s.info.Missed = append(s.info.Missed, audit.Text(path))
+	if s.journal != nil && len(*list) < maxListed && !slices.Contains(*list, audit.Text(text)) {
+		*list = append(*list, audit.Text(text))
 		_ = s.store.writeInfo(&s.info) // the disk may be full; Close tries again
 	}
 }
 
-// Close notes what the command left, by which a rollback knows later changes.
-// Closing again does nothing.
+// Close ends the snapshot. Closing again does nothing.
 func (s *Snapshot) Close() error { return s.closeAs(Complete) }
 
 func (s *Snapshot) closeAs(status Status) error {
@@ -131,10 +146,12 @@ func (s *Snapshot) finish(status Status) error {
 		s.info.Command = audit.Text(*name)
 	}
 	defer s.release()
-	st.settle(false)
+	s.leaveFiles()
 	now := st.tick()
-	err := s.seal(now)
+	err := s.leaveTrees(now)
 	if err == nil {
+		st.space.add(s.written)
+		s.info.Files = s.touched.files()
 		s.info.Status, s.info.End = status, time.Unix(0, now).UTC()
 		s.info.Bytes, s.info.Journal = s.info.Bytes+s.written, s.written
 		err = st.writeInfo(&s.info)
@@ -152,6 +169,7 @@ func (s *Snapshot) Discard() error {
 	if s.journal != nil {
 		defer s.release()
 	}
+	s.store.space.add(-s.info.Bytes)
 	return s.store.remove(s.info.ID)
 }
 
@@ -162,17 +180,10 @@ func (s *Snapshot) release() {
 		_ = unix.Flock(int(s.journal.Fd()), unix.LOCK_UN) // a child that has not yet exec'd shares the lock
 		s.journal.Close()
 	}
-	s.journal, s.known, s.touched = nil, nil, touched{}
-}
-
-// write adds to the journal, whole or not at all.
-func (s *Snapshot) write(data []byte) error {
-	if _, err := s.journal.WriteAt(data, s.written); err != nil {
-		_ = s.journal.Truncate(s.written)
-		return err
+	for id := range s.staged {
+		s.unstage(id)
 	}
-	s.written += int64(len(data))
-	return nil
+	s.journal, s.known, s.touched = nil, nil, touched{}
 }
 
 var syncfs = unix.Syncfs

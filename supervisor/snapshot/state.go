@@ -53,6 +53,19 @@ func (s *state) like(o *state) bool {
 		(s.is(unix.S_IFDIR) || s.size == o.size && s.mtime == o.mtime)
 }
 
+// stamp changes whenever a file does, but for what a directory's entries decide.
+type stamp struct {
+	size, mtime, ctime    int64
+	mode, uid, gid, links uint32
+}
+
+func (s *state) stamp() stamp {
+	if s.is(unix.S_IFDIR) {
+		return stamp{mode: s.mode, uid: s.uid, gid: s.gid}
+	}
+	return stamp{s.size, s.mtime, s.ctime, s.mode, s.uid, s.gid, s.links}
+}
+
 func (f File) handle() string { return path.Join("/proc/self/fd", strconv.Itoa(f.FD), f.Name) }
 
 // in returns an entry of f, which is a pinned directory.
@@ -121,6 +134,10 @@ func (f File) attributes() ([]string, error) {
 
 // pin returns the file itself. The caller closes its FD.
 func (f File) pin() (File, error) {
+	if f.Name == "" {
+		fd, err := unix.FcntlInt(uintptr(f.FD), unix.F_DUPFD_CLOEXEC, 0)
+		return File{FD: fd, Path: f.Path}, err
+	}
 	fd, err := unix.Openat(f.FD, f.Name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	return File{FD: fd, Path: f.Path}, err
 }
@@ -198,23 +215,6 @@ func (f File) chmod(mode uint32) (err error) {
 		defer f.close()
 	}
 	return unix.Chmod(f.handle(), mode&^unix.S_IFMT)
-}
-
-// lease returns EAGAIN if a file is open or mapped elsewhere: for F_RDLCK, only if
-// that is for writing. The lease lasts until fd is closed.
-func lease(fd, kind int) error {
-	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, kind)
-	return err
-}
-
-// written reports whether a regular file is known to have a live writer.
-func (f File) written() bool {
-	fd, err := f.open(unix.O_RDONLY)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	return lease(fd, unix.F_RDLCK) == unix.EAGAIN
 }
 
 // foreign reports whether only another user can set a file's mode and times.

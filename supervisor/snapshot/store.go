@@ -2,12 +2,14 @@
 // it back. Of guard it imports only audit, for its text, and raw.
 //
 // A snapshot is a directory: info.json, a journal, and one numbered blob for each
-// content that was kept. The journal is written before each effect. A rollback
-// reads journals backwards onto a picture of the tree (plan.go), and then makes
-// the disk match the picture (restore.go), keeping a journal of its own. One that
-// was cut short is therefore just one more snapshot for the next to read.
+// content that was kept. The journal has the earlier state before each call, and
+// what the call left right after it or, for a file that it opened, once that is
+// closed (writers.go). A rollback reads journals backwards onto a picture of the tree
+// (plan.go), and then makes the disk match the picture (restore.go), keeping a journal
+// of its own. One that was cut short is therefore just one more snapshot for the next
+// to read.
 //
-// Lock order: the store's lock file, Store.mu, then moved.mu.
+// Lock order: the store's lock file, Store.mu, then the ledger's file.
 package snapshot
 
 import (
@@ -17,6 +19,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,60 +27,102 @@ import (
 
 // Limits says how much is kept. Zero is no limit.
 type Limits struct {
-	Keep  int
-	Quota int64
+	Keep   int
+	MaxAge time.Duration
+	Quota  int64
 }
 
 // Store is the snapshots of one state directory. It is safe for concurrent use,
 // also by several processes.
 type Store struct {
+	// OnPrune, if set, is told of all that is removed.
+	OnPrune func(Pruned)
+
 	dir    string
 	limits Limits
-	moved  moved
 	// closed holds the Info of each snapshot that has ended, since a command lists several times.
-	closed sync.Map
+	closed     sync.Map
+	surveyed   atomic.Pointer[survey]
+	background sync.WaitGroup
 
-	// mu is held from looking at a file until the change to it is made.
-	mu        sync.Mutex
-	clock     int64
-	open      map[*Snapshot]struct{}
-	sessions  map[string]*os.File
-	lingering map[identity][]lingerer
-	large     map[identity]string // the last blob of each large file
-	usage     usage
-	pruned    Pruned
+	// mu is held from looking at a file until the change to it is made, but for nothing slow.
+	mu       sync.Mutex
+	clock    int64
+	open     map[*Snapshot]struct{}
+	sessions map[string]*os.File
+	large    map[identity]string // the last copy of each large file
+	moved    inodeSet
+	leased   map[inode]bool
+
+	watcher watcher
+	sweepAt int
+	timer   *time.Timer
+	busy    bool
+
+	space space
+	// begun counts the snapshots that the ledger has yet to be told of.
+	begun     int64
+	relieving bool
+
+	unsummed       []sumJob
+	summing, hurry chan struct{}
 }
 
 // Open returns the store of a state directory, and touches nothing yet.
 func Open(stateDir string, limits Limits) *Store {
 	return &Store{
 		dir: filepath.Join(stateDir, "snapshots"), limits: limits, open: map[*Snapshot]struct{}{},
-		sessions: map[string]*os.File{}, lingering: map[identity][]lingerer{}, large: map[identity]string{},
+		sessions: map[string]*os.File{}, large: map[identity]string{}, sweepAt: minSweep,
 	}
 }
 
 // Close ends the snapshots that were begun, and their sessions. If there were any,
-// it prunes first, and returns all that has been pruned to make room.
-func (st *Store) Close() (Pruned, error) {
+// it prunes first.
+func (st *Store) Close() (err error) {
 	st.mu.Lock()
-	defer st.mu.Unlock()
 	if len(st.sessions) == 0 {
-		return Pruned{}, nil
+		st.mu.Unlock()
+		return nil
 	}
-	var err error
 	for s := range st.open {
 		err = errors.Join(err, s.finish(Complete))
 	}
-	st.settle(true)
-	err = errors.Join(err, st.makeRoom(0))
+	st.stopWatching()
+	st.checkDisk()
+	grown := st.space.used-st.space.free-st.space.eased >= largeFile
+	ledger := st.balance(nil)
+	st.mu.Unlock()
+	st.awaitSums()
+	st.background.Wait()
+	err = errors.Join(err, st.tidy(ledger))
+	st.relieve(grown, true)
+
+	st.mu.Lock()
+	defer st.mu.Unlock()
 	for name, lock := range st.sessions {
 		_ = os.Remove(lock.Name())
 		lock.Close()
 		delete(st.sessions, name)
 	}
-	pruned := st.pruned
-	st.pruned = Pruned{}
-	return pruned, err
+	return err
+}
+
+// stopWatching is for when the commands are gone. What is still open was passed to an outsider.
+func (st *Store) stopWatching() {
+	st.settle(func(*watched) bool { return true })
+	for _, f := range st.watcher.files {
+		if f.writers != nil {
+			if f.watch != 0 || f.inUse(unix.F_RDLCK) == yes {
+				f.share(outsider)
+			}
+			st.abandon(f, func(*writer) bool { return true })
+		}
+	}
+	st.watcher.close()
+	if st.timer != nil {
+		st.timer.Stop()
+	}
+	st.timer, st.busy = nil, false
 }
 
 // tick returns the time, which orders the records of all snapshots.
@@ -108,6 +153,10 @@ func (st *Store) join(session string) error {
 	lock, err := lockFile(st.sessionLock(session), unix.LOCK_SH)
 	if err == nil {
 		st.sessions[session] = lock
+		st.balance(nil)
+		st.checkDisk()
+		st.space.eased = st.space.used - st.space.free
+		st.wake()
 	}
 	return err
 }
@@ -134,7 +183,7 @@ func lockFile(path string, how int) (*os.File, error) {
 
 // locked reports whether a process holds a lock that conflicts with how.
 func locked(path string, how int) bool {
-	f, err := os.Open(path)
+	f, err := os.OpenFile(path, os.O_RDWR, 0) // NFS gives an exclusive lock only to a writer
 	if err != nil {
 		return false
 	}

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -24,7 +23,7 @@ func (s *site) conflicts(want string, ids ...string) {
 	s.t.Helper()
 	before := s.tree()
 	_, err := s.store.Rollback(ids, RollbackOptions{})
-	if conflict, ok := errors.AsType[*ConflictError](err); !ok || fmt.Sprint(conflict.Paths) != "["+s.path(want)+"]" {
+	if conflict, ok := errors.AsType[*ConflictError](err); !ok || fmt.Sprint(conflict.Conflicts) != "["+s.path(want)+"]" {
 		s.t.Fatalf("want a conflict on %s, got %v", want, err)
 	}
 	s.is(before, "after a refused rollback")
@@ -65,7 +64,7 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 	s.sh("mkdir d; echo old > d/f")
 	id := s.command(call{"rename", "d", "e"}, call{"write", "e/f", "new"})
 	s.sh("echo mine | tee e/mine mine")
-	preview, err := s.store.Preview(id)
+	preview, err := s.store.Preview([]string{id}, RollbackOptions{})
 	paths := preview.Paths()
 	if s.must(err); !slices.Equal(paths, []string{s.path("d"), s.path("d/f"), s.path("e"), s.path("e/f")}) {
 		t.Errorf("paths: %q", paths)
@@ -104,9 +103,7 @@ func TestRunningProgramIsReplaced(t *testing.T) {
 	s := newSite(t, Limits{})
 	s.sh("cp /bin/cat program")
 	before := s.tree()
-	syscall.ForkLock.RLock() // a child would keep the file open for writing
 	id := s.command(call{"append", "program", "x"})
-	syscall.ForkLock.RUnlock()
 	cmd := exec.Command(s.path("program"))
 	stdin, _ := cmd.StdinPipe()
 	s.must(cmd.Start())
@@ -156,8 +153,8 @@ func TestQuotaPrunesEndedSessionsFirst(t *testing.T) {
 	if err := s.make(in, call{"unlink", "c", ""}); !errors.As(err, new(*KeepError)) || s.read("c") == "" {
 		t.Errorf("over the quota: %v", err)
 	}
-	if pruned, err := s.store.Close(); err != nil || len(pruned) != 1 || pruned[0].ID != old {
-		t.Errorf("pruned %+v: %v", pruned, err)
+	if err := s.store.Close(); err != nil || len(s.pruned.Snapshots) != 1 || s.pruned.Snapshots[0].ID != old || !strings.Contains(s.pruned.Notice(), s.path("a")) {
+		t.Errorf("pruned %+v: %v", s.pruned, err)
 	}
 }
 
@@ -165,8 +162,8 @@ func TestPruningMarksACutSession(t *testing.T) {
 	s := newSite(t, Limits{})
 	ids := []string{s.command(call{"mkdir", "a", ""}), s.command(call{"mkdir", "b", ""}), s.command(call{"mkdir", "c", ""})}
 	s.restart(Limits{Keep: 2})
-	if pruned, err := s.store.Prune(PruneOptions{}); err != nil || len(pruned) != 1 || pruned[0].ID != ids[0] || !s.info(ids[1]).Cut {
-		t.Errorf("pruned %+v: %v", pruned, err)
+	if err := s.store.Prune(PruneOptions{}); err != nil || len(s.pruned.Snapshots) != 1 || s.pruned.Snapshots[0].ID != ids[0] || !s.info(ids[1]).Cut {
+		t.Errorf("pruned %+v: %v", s.pruned, err)
 	}
 }
 
@@ -185,7 +182,7 @@ func TestExplicitSnapshot(t *testing.T) {
 	}
 	s.must(in.KeepOutput("pods", "kubectl get pods", strings.NewReader("web-1\n")))
 	s.must(in.Close())
-	diffs, err := s.store.Diff(in.ID()[:4], DiffOptions{})
+	diffs, err := s.store.Diff([]string{in.ID()[:4]}, DiffOptions{})
 	if s.must(err); len(diffs) != 1 || diffs[0].Patch != "web-1\n" || s.info(in.ID()).Undo.Line != "undo \xff" {
 		t.Errorf("%+v of %+v", diffs, s.info(in.ID()))
 	}
@@ -201,7 +198,7 @@ func TestDiffShowsWhatTheCommandLeft(t *testing.T) {
 	id := s.command(call{"write", "f", "two\n"}, call{"write", "secret", "two\n"}, call{"write", "lost", "two\n"}, call{"append", "binary", "b"})
 	s.command(call{"write", "f", "three\n"})
 	s.sh("echo other > lost")
-	diffs, err := s.store.Diff(id, DiffOptions{Show: func(path string) bool { return path != s.path("secret") }})
+	diffs, err := s.store.Diff([]string{id}, DiffOptions{Show: func(path string) bool { return path != s.path("secret") }})
 	s.must(err)
 	var got []string
 	for _, d := range diffs {
@@ -219,9 +216,9 @@ func TestNewerFormatIsRefusedAndNotPruned(t *testing.T) {
 	s := newSite(t, Limits{})
 	id := s.command(call{"mkdir", "d", ""})
 	s.restart(Limits{})
-	s.must(os.WriteFile(s.store.path(id, infoFile), []byte(`{"format":2}`), 0))
-	pruned, _ := s.store.Prune(PruneOptions{All: true})
-	if _, err := s.store.Rollback([]string{id}, RollbackOptions{}); pruned != nil || err == nil || !strings.Contains(err.Error(), "upgrade guard") {
-		t.Errorf("pruned %+v: %v", pruned, err)
+	s.must(os.WriteFile(s.store.path(id, infoFile), []byte(`{"format":3}`), 0))
+	_ = s.store.Prune(PruneOptions{All: true})
+	if _, err := s.store.Rollback([]string{id}, RollbackOptions{}); s.pruned.Snapshots != nil || err == nil || !strings.Contains(err.Error(), "upgrade guard") {
+		t.Errorf("pruned %+v: %v", s.pruned, err)
 	}
 }

@@ -8,8 +8,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// search says where the other names of a hard link may be.
+// search is what a plan must know beyond its records.
 type search struct {
+	// chosen holds the ids of their snapshots.
+	chosen map[string]bool
+	// workspace is where the other names of a hard link may be.
 	workspace string
 	// formers gives, for each inode that a rollback has made, the one that it stands for.
 	formers func() map[identity]identity
@@ -28,7 +31,7 @@ func (p *plan) twin(r *record) *object {
 	}
 	if s := p.find(p.twins[r.id], present); s != nil && s.has != nil && s.has.now.kind() == r.state.kind() {
 		// One that has been changed since is left to whoever did that.
-		if now := &s.has.now; now.like(&r.state) || now.ctime <= p.end() {
+		if now := &s.has.now; now.like(&r.state) || p.ends[r.id] != nil || r.format1 && now.ctime <= p.end() {
 			return s.has
 		}
 	}
@@ -38,10 +41,7 @@ func (p *plan) twin(r *record) *object {
 // end returns the time of the last change that can be the snapshots' doing.
 func (p *plan) end() int64 {
 	last := p.records[len(p.records)-1]
-	if last.kind == unsettled {
-		return last.time + int64(lateWrites)
-	}
-	return last.time
+	return max(last.time, last.until)
 }
 
 // findTwins looks for the other names of removed hard links. No call tells them, so
@@ -60,7 +60,7 @@ func (p *plan) findTwins() {
 		}
 	}
 	for _, r := range p.records {
-		if r.kind != removed && r.kind != done {
+		if r.kind != removed && r.path != "" {
 			h.try(r.path)
 		}
 	}
@@ -131,7 +131,7 @@ func (st *Store) formers(all []Info) map[identity]identity {
 		if info.Undoes == nil {
 			continue
 		}
-		records, _ := st.readJournal(info.ID)
+		records, _ := st.readJournal(&info)
 		for _, r := range records {
 			if r.former != (identity{}) {
 				formers[r.id] = r.former

@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/sys/unix"
@@ -25,6 +27,9 @@ type site struct {
 	t                      tester
 	workspace, temp, state string
 	store                  *Store
+	pruned                 Pruned
+	// noTemp keeps random calls out of temp.
+	noTemp bool
 	// around, if set, is given each call to make.
 	around func(do func() error) error
 }
@@ -61,11 +66,19 @@ func (s *site) restart(limits Limits) {
 		abandon(s.store)
 	}
 	store := Open(s.state, limits)
-	s.store = store
+	s.store, store.OnPrune = store, s.pruned.Add
 	s.t.Cleanup(func() { abandon(store) })
 }
 
 func abandon(st *Store) {
+	st.background.Wait()
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if st.watcher.close(); st.timer != nil {
+		st.timer.Stop()
+	}
+	st.timer = nil
+	defer clear(st.sessions)
 	for s := range st.open {
 		s.release()
 	}
@@ -99,7 +112,7 @@ func (s *site) read(name string) string {
 
 func (s *site) begin(session string) *Snapshot {
 	s.t.Helper()
-	snapshot, err := s.store.Begin(Meta{Session: session, Workspace: texts([]string{s.workspace})[0]})
+	snapshot, err := s.store.Begin(Meta{Session: session, Workspace: sorted([]string{s.workspace})[0]})
 	s.must(err)
 	return snapshot
 }
@@ -120,7 +133,8 @@ func (s *site) rollback(ids ...string) Result {
 	s.t.Log("rollback", ids)
 	result, err := s.store.Rollback(ids, RollbackOptions{})
 	if err != nil || result.Lost != nil {
-		s.t.Fatalf("%v; lost %q\n%s", err, result.Lost, s.journals())
+		_, unread := s.store.List(Filter{})
+		s.t.Fatalf("%v; %v; lost %q\n%s", err, unread, result.Lost, s.journals())
 	}
 	return result
 }
@@ -140,10 +154,12 @@ func (s *site) make(in *Snapshot, c call) error {
 		perform := func(covered bool, keep func(Effect) error, do func() error) error {
 			if in == nil || !covered {
 				return do()
-			} else if s.around != nil {
-				return keep(Effect{Do: func() error { return s.around(do) }})
 			}
-			return keep(Effect{Do: do})
+			e := Effect{Do: do, Opens: slices.Contains([]string{"create", "write", "append", "patch"}, c.op)}
+			if s.around != nil {
+				e.Do = func() error { return s.around(do) }
+			}
+			return keep(e)
 		}
 		covered := kept(entry).Path != ""
 		now, err := entry.stat()
@@ -156,11 +172,19 @@ func (s *site) make(in *Snapshot, c call) error {
 			}
 			return perform(covered, func(e Effect) error { return in.Create(entry, nil, e) }, do)
 		}
-		write := func(flags int) error {
-			f, err := openAt(entry.FD, entry.Name, unix.O_WRONLY|flags)
-			if err == nil {
-				_, err = f.WriteString(c.text)
-				f.Close()
+		// The text is written once the call has returned, as a program's is.
+		var opened *os.File
+		defer func() {
+			if opened != nil {
+				_, _ = opened.WriteString(c.text)
+				opened.Close()
+				syscall.ForkLock.RUnlock()
+			}
+		}()
+		write := func(flags int) (err error) {
+			syscall.ForkLock.RLock() // a child would have it open too
+			if opened, err = openAt(entry.FD, entry.Name, unix.O_WRONLY|flags); err != nil {
+				syscall.ForkLock.RUnlock()
 			}
 			return err
 		}
@@ -285,10 +309,10 @@ func (s *site) journals() string {
 	var out strings.Builder
 	infos, _ := s.store.List(Filter{})
 	for _, info := range infos {
-		records, _ := s.store.readJournal(info.ID)
+		records, _ := s.store.readJournal(&info)
 		for _, r := range records {
-			what := []string{"", "made", "changed", "held", "removed", "renamed", "exchanged", "done", "left", "unsettled"}[r.kind]
-			fmt.Fprintf(&out, "%s %d %s %s %s inode %d size %d blob %d\n", info.ID, r.time%1e10, what, r.path, r.to, r.id.ino, r.size, r.blob)
+			what := []string{"", "made", "changed", "held", "removed", "renamed", "exchanged", "done", "left", "unsettled", "again", "opened", "closed"}[r.kind]
+			fmt.Fprintf(&out, "%s %d %s %s %s inode %d size %d blob %d %v\n", info.ID, r.time%1e10, what, r.path, r.to, r.id.ino, r.size, r.blob, r.names)
 		}
 	}
 	return out.String()
