@@ -121,7 +121,9 @@ func (c *change) alter(f File, need level) error {
 	if err != nil || f.Path == "" {
 		return err
 	}
-	if !isAt(f.Path, &s) {
+	if need == metadata && c.store.watcher.files[s.id].alone(c.Snapshot) && c.level(&s) >= content {
+		return nil // its close will tell
+	} else if !isAt(f.Path, &s) {
 		return c.store.release(&s)
 	}
 	if !s.is(unix.S_IFREG) {

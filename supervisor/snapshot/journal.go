@@ -21,7 +21,7 @@ const (
 )
 
 func frame(records ...*record) []byte {
-	c := codec{data: make([]byte, frameHeader, 512)}
+	c := codec{data: make([]byte, frameHeader, 256)}
 	for _, r := range records {
 		c.record(r)
 	}

@@ -72,7 +72,7 @@ func (w *watcher) close() {
 		f.close()
 	}
 	if w.files != nil {
-		unix.Close(w.inotify)
+		go unix.Close(w.inotify) // it waits some milliseconds for the watches to be freed
 	}
 	*w = watcher{}
 }
