@@ -135,3 +135,78 @@ func TestKilledRollbackIsResumedAndCanBeUndone(t *testing.T) {
 		b.filesAre(after)
 	})
 }
+
+// crowdedWork is the user, on a small disk with two projects. It has agents run random commands,
+// some of which leave a writer behind, edits their files meanwhile, and rolls things back.
+const crowdedWork = `
+import json, os, random, re, subprocess, sys
+r, backend = random.Random(int(sys.argv[1])), sys.argv[2]
+agents, marks, WAIT = {}, 0, "until [ -e $UP ]; do :; done; rm $UP"
+def tree(top):
+    return {n: open(top + "/" + n, "rb").read() for n in os.listdir(top) if os.path.isfile(top + "/" + n)}
+def users(files): return {m for data in files.values() for m in re.findall(rb"<user \d+>", data)}
+def command(top, line):
+    if top not in agents:
+        agents[top] = subprocess.Popen(["guard", "run", "--quiet", "--ask", "deny", "--backend", backend, "--", "bash"],
+            cwd=top, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1), tree(top), marks
+    agent = agents[top][0]
+    print(line + "\necho", file=agent.stdin); agent.stdout.readline()
+def end(top):
+    agent, start, since = agents.pop(top)
+    agent.stdin.close(); agent.wait()
+    return start if since == marks else None
+def roll_back(top, args, want=None):
+    other = "b" if top == "a" else "a"
+    before, beside = tree(top), tree(other)
+    done = subprocess.run(["guard", "rollback", "--yes", *args], cwd=top, capture_output=True, text=True)
+    after, said = tree(top), (args, done.stdout, done.stderr)
+    print(top, *said, file=sys.stderr)
+    assert users(before) <= users(after), "the user's bytes are lost"
+    assert tree(other) == beside, "the other project changed"
+    assert done.returncode == 0 or after == before, "half a rollback"
+    if done.returncode == 0 and want is not None:
+        assert after == want, "not as it was"
+    assert want is None or done.returncode == 0 or re.search("given up|no snapshots|more room", done.stderr), "refused for nothing"
+for top in "ab":
+    for name in "123": open(top + "/" + name, "w").write(top + name + "\n")
+for _ in range(70):
+    top, name, other = r.choice("aab"), r.choice("1234"), r.choice("1234")
+    step = r.random()
+    if step < .62:
+        line = r.choice([
+            "(echo x >> {f})", "(echo y > {f})", "sed -i 1s/^/z/ {f}", "rm -f {f}", "mv {f} {g}", "(: 3<>{f})", "(echo c > t; mv t {f})",
+            "(yes | head -c 12M > big{f})", "rm -f big*", "(echo w >> {f}; : > $UP; sleep 9) </dev/null >/dev/null & " + WAIT,
+            "(echo h; : > $UP; sleep 9) </dev/null >> {f} & " + WAIT,
+        ]).format(f=name, g=other)
+        print(top, line, file=sys.stderr)
+        command(top, line)
+    elif step < .72:
+        marks += 1
+        print(top, "edit", name, file=sys.stderr)
+        open(top + "/" + name, "a").write("<user %d>\n" % marks)
+    elif step < .86 and top in agents:
+        roll_back(top, ["--session", "last"], end(top))
+    elif ids := [json.loads(line) for line in subprocess.run(["guard", "snapshots", "--json"], cwd=top, capture_output=True).stdout.splitlines()]:
+        ids = [i["id"] for i in ids if i["workspace"].endswith(top) and "undoes" not in i]
+        if ids:
+            marks += 1  # the session is no longer all that has happened
+            roll_back(top, [r.choice(ids)] + r.choice([[], ["--", name]]))
+for top in list(agents): end(top)
+`
+
+// The snapshot package has a like property with shrinking, and many more cases.
+func TestNoByteIsLostInACrowd(t *testing.T) {
+	seeds := 6
+	if n := os.Getenv("ROLLBACK_SEEDS"); n != "" {
+		_, _ = fmt.Sscan(n, &seeds)
+	}
+	for seed := range seeds {
+		mode := bothBackends[seed%2]
+		t.Run(fmt.Sprintf("seed=%d,%s", seed, mode), func(t *testing.T) {
+			t.Parallel()
+			b := newBox(t, mode)
+			b.write("work.py", crowdedWork)
+			b.onSmallDisk(fmt.Sprintf(`export UP=$(mktemp -u); cd ..; python3 -IS ~/work.py %d %s`, seed, mode))
+		})
+	}
+}

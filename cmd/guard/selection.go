@@ -94,7 +94,11 @@ func (s *selection) find(store snapshots, changes bool) error {
 	}
 	s.infos, err = store.List(snapshot.Filter{Session: session})
 	if s.infos = slices.DeleteFunc(s.infos, func(i snapshot.Info) bool { return i.Checkpoint }); err == nil && len(s.infos) == 0 {
-		err = exitError{exitNo, fmt.Errorf("session %s has no snapshots: it changed nothing that is kept, or they have been pruned", shortID(session))}
+		none := exitError{err: fmt.Errorf("session %s has no snapshots: it changed nothing that is kept, or they have been pruned", shortID(session))}
+		if changes {
+			none.status = exitNo
+		}
+		return none
 	}
 	return err
 }

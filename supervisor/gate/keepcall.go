@@ -167,7 +167,7 @@ func (c *call) keepThen(k keeping, do func(id string) error) error {
 // isHousekeeping reports whether the agent changes a file of its own, and for no tool call.
 func (c *call) isHousekeeping(command *command, path string) bool {
 	tool, _ := command.toolCall()
-	return c.actor.Agent && tool == "" && claude.Is(c.actor.Program) && claude.Housekeeping(path)
+	return c.thread.process.command.Load() == nil && tool == "" && claude.Is(c.actor.Program) && claude.Housekeeping(path)
 }
 
 // wait is the reply to a call whose snapshot takes a while. No other call waits for that.

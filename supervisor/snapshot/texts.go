@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,7 +15,8 @@ type texts struct {
 	disk   *disk
 	budget int64
 	// later holds the snapshots that have yet to be searched for what the commands left,
-	// and versions the blobs of those that have been.
+	// if they ended since those began, and versions the blobs of those that have been.
+	since    time.Time
 	later    []Info
 	versions map[version]*record
 }
@@ -26,13 +28,7 @@ type version struct {
 }
 
 func (st *Store) newTexts(all, infos []Info, d *disk) *texts {
-	t := &texts{store: st, disk: d, budget: maxRead, versions: map[version]*record{}}
-	for _, other := range all {
-		if other.Status == Running || !other.End.Before(infos[0].Start) {
-			t.later = append(t.later, other)
-		}
-	}
-	return t
+	return &texts{store: st, disk: d, budget: maxRead, later: all, since: infos[0].Start, versions: map[version]*record{}}
 }
 
 func (t *texts) kept(r *record) (text, why string) {
@@ -55,6 +51,9 @@ func (t *texts) find(name string, s *state) (text, why string) {
 	}
 	v := version{s.id, s.size, s.mtime}
 	for ; t.versions[v] == nil && len(t.later) > 0; t.later = t.later[1:] {
+		if next := &t.later[0]; next.Status != Running && next.End.Before(t.since) {
+			continue
+		}
 		records, _ := t.store.readJournal(&t.later[0])
 		for _, r := range records {
 			if r.blob != 0 {
