@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap/zapcore"
@@ -40,6 +41,8 @@ type Writer struct {
 	// Notify, if set before the first Append, is told of each record but a plain
 	// allow, masked. It must not wait.
 	Notify func(Record)
+	// OnFull, if set, may make room on a full disk, and reports whether it has.
+	OnFull func() bool
 
 	programs atomic.Uint64
 	session  Session
@@ -351,7 +354,11 @@ func (w *Writer) write() error {
 	if len(w.pending) == 0 && w.shared && w.failure == nil {
 		return nil
 	}
-	err := w.inTurn(func() error { return w.store.append(w.pending) })
+	write := func() error { return w.store.append(w.pending) }
+	err := w.inTurn(write)
+	if errors.Is(err, syscall.ENOSPC) && w.OnFull != nil && w.OnFull() {
+		err = w.inTurn(write)
+	}
 	if err == nil {
 		w.pending = w.pending[:0]
 	}

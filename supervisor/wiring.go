@@ -19,6 +19,7 @@ func (s *session) openLog() (id string, err error) {
 	if err != nil {
 		return "", err
 	}
+	s.log.OnFull = s.snapshots.SpendReserve
 	for _, p := range early {
 		s.pruned(p)
 	}

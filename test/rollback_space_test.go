@@ -170,6 +170,40 @@ func TestStoreLeavesRoomForWhatOthersWrite(t *testing.T) {
 	})
 }
 
+func TestCommandThatFillsTheDiskCostsNoOnlyCopy(t *testing.T) {
+	each(t, bothBackends, func(b *box) {
+		r := b.onSmallDisk(`fill thesis 15M; sum=$(md5sum thesis)
+			run 'rm thesis; cat /dev/zero > junk || :; rm junk; sleep 0.2; (fill next 20M)'
+			guard rollback --yes --session last; md5sum -c <<< $sum`)
+		if r.refusals() != nil || strings.Contains(r.stderr, "only copy") {
+			b.Errorf("%v", r)
+		}
+	})
+}
+
+func TestWhatForceOverwroteOutlastsTheQuota(t *testing.T) {
+	b := newBox(t, bothBackends[0])
+	b.write(".config/guard/config.yaml", "snapshots: {quota: 1MB}")
+	b.clean(b.sh("mkdir data"), "")
+	b.setUp("head -c 3M /dev/urandom > data/mine")
+	before := b.files()
+	b.rollBack("--force")
+	b.outside("guard", "prune")
+	b.rollBack()
+	b.filesAre(before)
+}
+
+func TestPrunedSessionIsNotRedone(t *testing.T) {
+	b := newBox(t, bothBackends[0])
+	b.setUp("echo first > f")
+	b.clean(b.sh("(echo second > f); (echo third > f)"), "")
+	b.rollBack("--session", "last")
+	b.outside("guard", "prune", "--keep", "2")
+	if b.rollBack("--session", "last"); b.read("proj/f") != "first\n" {
+		t.Errorf("f holds %q", b.read("proj/f"))
+	}
+}
+
 func TestSharedBlocksCountOnce(t *testing.T) {
 	if os.Getuid() != 0 {
 		t.Skip("only root can mount XFS")

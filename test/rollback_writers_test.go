@@ -139,11 +139,10 @@ func TestWriterFromBeforeTheCommandNeedsForce(t *testing.T) {
 		if r := b.guard("rollback", "--yes", "--force", b.snapshots()[0].ID); r.status != 1 || b.read("proj/log") != "0\nagent\ntheirs\n" || b.exists("proj/step") {
 			b.Errorf("want all but the open file rolled back, got %v", r)
 		}
-		b.setUp("touch ~/end step")
+		b.setUp("touch ~/end")
 		b.wait(outsider)
-		b.setUp("rm step")
 		b.refusesRollback("cannot tell who wrote: log", "--session", "last")
-		if b.rollBack("--session", "last", "--force"); b.read("proj/log") != "0\n" {
+		if b.rollBack("--force"); b.read("proj/log") != "0\n" || b.exists("proj/step") { // which finishes the first
 			b.Errorf("--force left %q", b.read("proj/log"))
 		}
 	})

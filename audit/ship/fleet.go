@@ -92,7 +92,7 @@ func (f *Fleet) newest(clauses ...clause) (audit.Session, error) {
 		if err != nil {
 			return audit.Session{}, err
 		} else if len(page) > 0 {
-			return page[0].Digest().Info.Session, nil
+			return page[0].Digest().Session, nil
 		}
 	}
 	return audit.Session{}, nil

@@ -58,10 +58,8 @@ func (f *diffFlags) run() error {
 		return err
 	}
 	out, first := newPage(), &f.infos[0]
-	if !f.asJSON && f.session != "" {
-		_ = out.line(out.paint(diffYellow, sessionHeading(f.infos)))
-	} else if !f.asJSON {
-		_ = out.line(out.paint(diffYellow, snapshotHeading(out, first)))
+	if !f.asJSON {
+		f.heading(out, f.infos)
 	}
 	var folded folds
 	for _, diff := range diffs {
@@ -93,6 +91,18 @@ func (f *diffFlags) sayWhatIsMissing(shown int) {
 		say("the session's earlier snapshots have been pruned, so this goes back only to " + first.ID)
 	case f.session == "" && first.Overlaps != nil:
 		say("this may include the work of commands that ran at the same time: " + strings.Join(first.Overlaps, ", "))
+	}
+}
+
+// heading names a few snapshots each, and more by their session.
+func (s *selection) heading(out *page, infos []snapshot.Info) {
+	const few = 5
+	if s.session != "" || len(infos) > few {
+		_ = out.line(out.paint(diffYellow, sessionHeading(infos)))
+		return
+	}
+	for i := range infos {
+		_ = out.line(out.paint(diffYellow, snapshotHeading(out, &infos[i])))
 	}
 }
 

@@ -50,7 +50,10 @@ it was refused; 125 if guard failed. Inside a session, that session's policy hol
 				say("snapshot " + outcome.SnapshotID + "; undo it with: " + outcome.Rollback)
 			}
 			if *result != "" {
-				err = errors.Join(err, writeResult(*result, outcome))
+				unwritten := writeResult(*result, outcome)
+				if err = errors.Join(err, unwritten); unwritten != nil && outcome.ExitCode == 0 {
+					outcome.ExitCode = supervisor.ExitFailed
+				}
 			}
 			return exitError{outcome.ExitCode, err}
 		})

@@ -59,8 +59,8 @@ func (f *rollbackFlags) chosen(store snapshots) (ids []string, o snapshot.Rollba
 	}
 	o = snapshot.RollbackOptions{Paths: f.paths, Overwrite: f.force, Touch: f.touch}
 	o.Meta = snapshot.Meta{Command: audit.Text("guard rollback " + f.words()), Cwd: audit.Text(currentDir())}
-	if info := &f.infos[0]; f.id+f.session == "" && info.Status == snapshot.Interrupted && info.Undoes != nil {
-		say("resuming the rollback that was interrupted")
+	if info := &f.infos[0]; f.id+f.session == "" && info.Undoes != nil && (info.Status == snapshot.Interrupted || info.Unfinished) {
+		say("resuming the rollback that was not finished")
 		o.Paths, o.Meta.Command = info.Paths, info.Command
 		return info.Undoes, o, nil
 	}
@@ -129,7 +129,7 @@ func (f *rollbackFlags) conclude(r *snapshot.Result) error {
 		short = append(short, count(n, "path")+" could not be restored")
 	}
 	if n := len(r.InUse); n > 0 {
-		short = append(short, "left alone, as a live process has it in use: "+count(n, "file"))
+		short = append(short, "left alone, as a live process has it in use: "+count(n, "file")+"; run this again once that has ended")
 	}
 	for _, info := range whole {
 		for _, command := range info.Standing() {
@@ -150,87 +150,6 @@ func (f *rollbackFlags) conclude(r *snapshot.Result) error {
 		return err
 	}
 	return exitError{exitNo, errors.New(strings.Join(short, "\n"))}
-}
-
-// shownChanges keeps the question on the screen with what it is about.
-const shownChanges = 20
-
-func (f *rollbackFlags) show(out *page, r *snapshot.Result) {
-	defer out.Flush()
-	if f.asJSON {
-		_ = objects(out).Encode(r)
-		return
-	}
-	list := func(n int, line func(i int) string) {
-		for i := range n {
-			if i == shownChanges && !f.dryRun && !f.all {
-				_ = out.line(fmt.Sprintf("  and %d more (--dry-run lists all)", n-i))
-				return
-			}
-			_ = out.line(line(i))
-		}
-	}
-	first, workspace := &r.Snapshots[0], string(r.Snapshots[0].Workspace)
-	if len(r.Snapshots) > 1 || f.session != "" {
-		_ = out.line(out.paint(diffYellow, sessionHeading(r.Snapshots)))
-	} else {
-		_ = out.line(out.paint(diffYellow, snapshotHeading(out, first)))
-	}
-	var folded folds
-	changes := slices.DeleteFunc(slices.Clone(r.Changes), func(c snapshot.Change) bool { return !f.all && folded.add(&c) })
-	list(len(changes), func(i int) string { return "  " + reversal(&changes[i], workspace) })
-	for _, line := range folded.lines(workspace) {
-		_ = out.line("  revert   ", line)
-	}
-	for i := 0; i < len(r.Snapshots) && f.paths == nil; i++ {
-		if undo := r.Snapshots[i].Undo; undo != nil {
-			_ = out.line("  run      ", audit.Printable(audit.MaskLine(string(undo.Line))))
-		}
-		for _, command := range r.Snapshots[i].Standing() {
-			_ = out.line("  ", out.paint(diffRed, "stands, out of a rollback's reach: "+out.command(string(command))))
-		}
-	}
-	warn := func(paths []audit.Text, what string) {
-		list(len(paths), func(i int) string { return "  " + out.paint(diffRed, what+": "+withinWorkspace(paths[i], workspace)) })
-	}
-	list(len(r.InUse), func(i int) string { return "  " + out.paint(diffRed, inUse(&r.InUse[i], workspace)) })
-	warn(r.Conflicts, "changed since")
-	warn(r.Uncertain, "cannot tell who wrote")
-	warn(r.Lost, "cannot be restored")
-	if r.Outrun && !f.touch {
-		_ = out.line("  later commands stay: make takes what they built for current, unless you add --touch or touch these files")
-	}
-	if first.Cut && f.session != "" {
-		_ = out.line("  ", out.paint(diffRed, "the session's earlier snapshots have been pruned, so this goes back only to "+first.ID))
-	} else if first.Overlaps != nil && f.session == "" {
-		_ = out.line("  it ran at the same time as ", strings.Join(first.Overlaps, ", "))
-	}
-}
-
-func inUse(file *snapshot.InUse, workspace string) string {
-	by := "another process"
-	if file.PID != 0 {
-		by = fmt.Sprintf("%s (pid %d)", audit.Printable(string(file.Program)), file.PID)
-	}
-	return "in use by " + by + ": " + withinWorkspace(file.Path, workspace)
-}
-
-// reversal says what a rollback does about a change.
-func reversal(c *snapshot.Change, workspace string) string {
-	name := changedName(c.Path, c, workspace)
-	if c.Merged {
-		return "merge    " + name + " (only these changes go; the lines changed since stay)"
-	}
-	switch c.Action {
-	case snapshot.Added:
-		return "remove   " + name
-	case snapshot.Deleted:
-		return "restore  " + name
-	case snapshot.Renamed:
-		return "move     " + name + " -> " + changedName(c.From, c, workspace)
-	default:
-		return "revert   " + name
-	}
 }
 
 func confirmRollback() error {

@@ -113,14 +113,16 @@ func (s *selection) findNewest(store snapshots) error {
 	if s.infos = slices.DeleteFunc(slices.Clone(all), func(i snapshot.Info) bool { return i.Empty() }); err != nil || len(s.infos) == 0 {
 		return cmp.Or(err, snapshot.ErrNoneHere)
 	}
-	id, err := store.Newest(s.ids(), s.paths)
-	if err != nil {
+	ids, err := store.Newest(s.ids(), s.paths)
+	switch {
+	case err != nil:
 		return err
-	} else if id == "" && s.paths != nil {
-		return fmt.Errorf("no command with a snapshot in this workspace has changed %s", s.paths[0])
+	case ids == nil && s.paths != nil:
+		return exitError{exitNo, fmt.Errorf("no command with a snapshot in this workspace has changed %s", s.paths[0])}
+	case ids == nil:
+		ids = []string{s.infos[len(s.infos)-1].ID}
 	}
-	i := slices.IndexFunc(s.infos, func(i snapshot.Info) bool { return i.ID == cmp.Or(id, s.infos[len(s.infos)-1].ID) })
-	if s.infos = s.infos[i : i+1]; s.paths == nil {
+	if s.infos = slices.DeleteFunc(s.infos, func(i snapshot.Info) bool { return !slices.Contains(ids, i.ID) }); s.paths == nil {
 		s.checkSession(all)
 	}
 	return nil

@@ -27,7 +27,7 @@ type snapshots interface {
 	Workspace() (string, error)
 	List(snapshot.Filter) ([]snapshot.Info, error)
 	Find(id string) (snapshot.Info, error)
-	Newest(ids []string, paths []audit.Text) (string, error)
+	Newest(ids []string, paths []audit.Text) ([]string, error)
 	Diff(ids []string, o snapshot.DiffOptions) ([]snapshot.FileDiff, error)
 	Preview(ids []string, o snapshot.RollbackOptions) (snapshot.Preview, error)
 	// Rollback also logs.

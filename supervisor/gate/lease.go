@@ -34,12 +34,13 @@ func (c *call) reopenRegular(file *resolve.File, flags int, mode uint32) (int, e
 		return c.caller.Reopen(file, flags, mode)
 	}
 	fd, err := c.caller.Reopen(file, flags|unix.O_NONBLOCK, mode)
-	if err == unix.EWOULDBLOCK {
+	switch err {
+	case unix.EWOULDBLOCK:
 		held := *file
 		if held.FD, err = unix.FcntlInt(uintptr(file.FD), unix.F_DUPFD_CLOEXEC, 0); err == nil {
 			err = &leasedError{held, flags & unix.O_ACCMODE}
 		}
-	} else if err == nil {
+	case nil:
 		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags) // the open has accepted the others
 	}
 	return fd, err

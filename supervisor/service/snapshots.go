@@ -27,7 +27,7 @@ var (
 	findCall     = rpc.Method[string, snapshot.Info]("snapshot")
 	diffCall     = rpc.Method[comparison, []snapshot.FileDiff]("diff")
 	previewCall  = rpc.Method[rollback, snapshot.Preview]("preview")
-	newestCall   = rpc.Method[comparison, string]("newest")
+	newestCall   = rpc.Method[comparison, []string]("newest")
 	rollbackCall = rpc.Method[rollback, snapshot.Result]("rollback")
 )
 
@@ -43,7 +43,7 @@ func (c *Channel) Diff(ids []string, o snapshot.DiffOptions) ([]snapshot.FileDif
 }
 
 // Newest is that of the store.
-func (c *Channel) Newest(ids []string, paths []audit.Text) (string, error) {
+func (c *Channel) Newest(ids []string, paths []audit.Text) ([]string, error) {
 	return newestCall.Call(c.client, comparison{ids, snapshot.DiffOptions{Paths: paths}})
 }
 
@@ -98,9 +98,9 @@ func (g *guest) diff(ctx context.Context, c comparison) ([]snapshot.FileDiff, er
 	return g.Snapshots.Diff(c.IDs, c.DiffOptions)
 }
 
-func (g *guest) newest(ctx context.Context, c comparison) (string, error) {
+func (g *guest) newest(ctx context.Context, c comparison) ([]string, error) {
 	if err := g.expand(ctx, c.IDs); err != nil {
-		return "", err
+		return nil, err
 	}
 	return g.Snapshots.Newest(c.IDs, c.Paths)
 }

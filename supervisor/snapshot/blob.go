@@ -89,11 +89,15 @@ func (c *change) copy(f File, source *os.File, r *record) error {
 		return c.adopt(s, r)
 	}
 	c.copied += r.room
-	if slow := c.copied >= largeFile || !c.fits(demand{r.room, r.room, r.room}); slow && !c.hurried(r) {
+	need := demand{r.room, r.room, r.room}
+	fits := c.fits(need)
+	if slow := c.copied >= largeFile || !fits; slow && !c.hurried(r) {
 		return c.delay(f, r.kind, true)
+	} else if err := c.store.refusal(need); err != nil && !fits {
+		return err
 	}
 	s := staged{path: blobPath(c.dir.Path, r.blob), state: r.state}
-	if s.err = s.copy(source, "", nil); s.err == nil {
+	if s.err = s.copy(source, "", func(demand) error { return nil }); s.err == nil {
 		r.flags, r.sum = r.flags|s.flags, s.sum
 		c.charge(r, s.cost)
 	}

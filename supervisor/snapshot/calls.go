@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -98,13 +99,9 @@ func (c *change) alterParent(entry File) error {
 	}
 	dir := entry.parent()
 	s, err := dir.stat()
-	same := len(c.ends) > 0 && c.ends[0].id == s.id // as the other end of a rename
-	if err != nil || same || c.level(&s) >= metadata || !isAt(dir.Path, &s) {
-		return err
-	}
-	r := &record{kind: changed, path: dir.Path, state: s}
-	if err = c.keep(dir, r, metadata, false); err == nil {
-		c.ends = append(c.ends, &record{kind: left, path: dir.Path, state: r.state})
+	same := slices.ContainsFunc(c.records, func(r *record) bool { return r.has(timesOnly) && r.id == s.id }) // as a rename's other end
+	if err == nil && !same && c.level(&s) < times && isAt(dir.Path, &s) {
+		c.add(&record{kind: changed, flags: timesOnly, path: dir.Path, state: s})
 	}
 	return err
 }
@@ -217,9 +214,6 @@ func (c *change) leave(f File) error {
 		}
 		return nil
 	}); err != nil {
-		return err
-	}
-	if s, err = f.stat(); err != nil {
 		return err
 	}
 	return c.remove(f, &s, false)

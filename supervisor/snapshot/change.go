@@ -256,9 +256,12 @@ func (c *change) learn(r *record) {
 		return
 	}
 	kept := metadata
-	if r.kind == renamed || r.kind == exchanged {
+	switch {
+	case r.kind == renamed || r.kind == exchanged:
 		kept = 0
-	} else if r.blob != 0 {
+	case r.has(timesOnly):
+		kept = times
+	case r.blob != 0:
 		kept = content
 		c.unstage(r.id)
 		c.store.stored(c.Snapshot, r)

@@ -122,7 +122,7 @@ func (p *plan) changes() (changes []Change, times bool) {
 func (p *plan) classify(changes []Change, classes *classifier, named []audit.Text) {
 	chores := map[string]bool{}
 	for _, r := range p.records {
-		if all, met := chores[r.path]; r.precedes() {
+		if all, met := chores[r.path]; r.precedes() && !r.has(timesOnly) {
 			chores[r.path] = (all || !met) && r.has(housekeeping)
 		}
 	}

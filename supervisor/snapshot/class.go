@@ -83,7 +83,7 @@ func (c *classifier) of(workspace, name string, dir bool) (class Class, group st
 		k = classed{Git, name}
 	case dir && inside && matches(toolDirs, base):
 		k = classed{Build, name}
-	case k.class == User && !(inside && c.ignored(workspace, relative, dir)):
+	case k.class == User && (!inside || !c.ignored(workspace, relative, dir)):
 	case dir && matches(buildDirs, base), !dir && matches(buildFiles, base):
 		k = classed{Build, own}
 	case k.class == User:

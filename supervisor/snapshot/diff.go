@@ -79,11 +79,12 @@ func (st *Store) diff(all, infos []Info, o DiffOptions, classes *classifier) (di
 		if c.Action == Modified || !brief { // only its content tells whether it was
 			diff = d.file(c, brief)
 		}
-		if c.Action == Modified && diff.Notes == nil && diff.Patch == "" {
+		switch {
+		case c.Action == Modified && diff.Notes == nil && diff.Patch == "":
 			continue
-		} else if brief {
+		case brief:
 			diff.Notes, diff.Patch = nil, ""
-		} else if others[string(c.Path)] {
+		case others[string(c.Path)]:
 			diff.note("this includes what something else changed between the commands")
 		}
 		diffs = append(diffs, diff)
@@ -112,28 +113,6 @@ func (d *differ) outputs(info *Info, brief bool) (diffs []FileDiff) {
 		diffs = append(diffs, diff)
 	}
 	return diffs
-}
-
-// Newest returns the last of some snapshots that changed one of paths or, with none, a file of the
-// user's. An order, a checkpoint and a rollback count whatever they changed.
-func (st *Store) Newest(ids []string, paths []audit.Text) (id string, _ error) {
-	all, _ := st.List(Filter{})
-	infos, _, err := st.choose(all, ids)
-	var classes classifier
-	for i, info := range slices.Backward(infos) {
-		if info.Empty() {
-			continue
-		} else if paths == nil && (info.Order || info.Checkpoint || info.Undoes != nil || info.Missed != nil || info.Undo != nil) {
-			return info.ID, nil
-		}
-		diffs, err := st.diff(all, infos[i:i+1], DiffOptions{Paths: paths, Names: true}, &classes)
-		if err != nil || slices.ContainsFunc(diffs, func(d FileDiff) bool {
-			return paths != nil || d.Class == User || d.Class == Ignored && d.Action != Added
-		}) {
-			return info.ID, nil //nolint:nilerr // one that cannot be read must not be passed over
-		}
-	}
-	return "", err
 }
 
 func (f *FileDiff) note(format string, args ...any) {

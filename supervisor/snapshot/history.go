@@ -159,9 +159,10 @@ func unsettledPaths(records []*record) (ends []*record) {
 func unclosedFiles(records []*record) (ends []*record) {
 	open := map[identity]*record{}
 	for _, r := range records {
-		if r.kind == opened {
+		switch r.kind {
+		case opened:
 			open[r.id] = r
-		} else if r.kind == closed {
+		case closed:
 			delete(open, r.id)
 		}
 	}

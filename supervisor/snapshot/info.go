@@ -89,9 +89,11 @@ type Info struct {
 	Stands []audit.Text `json:"stands,omitempty"`
 	// Thinned: some of its contents have been given up for space.
 	Thinned bool `json:"thinned,omitempty"`
-	// Paths is what a rollback was limited to, and Partial says that it left some of the rest as it was.
-	Paths   []audit.Text `json:"paths,omitempty"`
-	Partial bool         `json:"partial,omitempty"`
+	// Paths is what a rollback was limited to, and Unfinished says that it left files alone that were in use.
+	Paths      []audit.Text `json:"paths,omitempty"`
+	Unfinished bool         `json:"unfinished,omitempty"`
+	// Forced: the rollback overwrote what the commands had not written.
+	Forced bool `json:"forced,omitempty"`
 	// Undoes names what a rollback undid, and Resumes its earlier attempts.
 	Undoes  []string `json:"undoes,omitempty"`
 	Resumes []string `json:"resumes,omitempty"`
@@ -233,7 +235,7 @@ func (st *Store) writeInfo(info *Info) error {
 		return err
 	}
 	st.closed.Delete(info.ID)
-	return replaceFile(st.path(info.ID, infoFile), data)
+	return st.withReserve(func() error { return replaceFile(st.path(info.ID, infoFile), data) })
 }
 
 func replaceFile(path string, data []byte) error {

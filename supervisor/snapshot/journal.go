@@ -117,7 +117,10 @@ func (s *Snapshot) write(records ...*record) (err error) {
 	if s.written == 0 {
 		data = append([]byte(journalMagic), data...)
 	}
-	if _, err := journal.WriteAt(data, s.written); err != nil {
+	if err := s.store.withReserve(func() error {
+		_, err := journal.WriteAt(data, s.written)
+		return err
+	}); err != nil {
 		_ = journal.Truncate(s.written)
 		return err
 	}

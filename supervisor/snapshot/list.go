@@ -79,7 +79,7 @@ func relate(all []Info) {
 		}
 		if undone[a.ID] && !a.Checkpoint && a.Status != Running {
 			a.Status = RolledBack
-		} else if a.Status == Complete && !a.Partial {
+		} else if a.Status == Complete && a.Paths == nil && !a.Unfinished {
 			for _, id := range a.Undoes {
 				undone[id] = true
 			}

@@ -27,6 +27,9 @@ type plan struct {
 	// returned gives the objects that a rollback has made by moving a blob back.
 	returned map[string]*object
 
+	// unreachable holds the paths in missing directories that a later record has answered for.
+	unreachable map[string]bool
+
 	conflicts []conflict
 	doubts    []doubt
 	// lost holds the paths whose content is in no snapshot and no longer on the disk. Those
@@ -41,7 +44,8 @@ type conflict struct {
 	slot   *slot
 	object *object
 	// left is what the commands last left, if it is the present file that differs from that.
-	left *record
+	left     *record
+	sameSize bool
 	// uncertain: it may be theirs, but nothing says so.
 	uncertain bool
 }
@@ -51,6 +55,7 @@ func newPlan(w world, records []*record, search search) *plan {
 	p := &plan{
 		picture: newPicture(w), records: records, search: search, met: map[identity]*object{},
 		ends: map[identity]*record{}, open: map[identity]int{}, shared: map[identity]bool{}, returned: map[string]*object{},
+		unreachable: map[string]bool{},
 	}
 	p.disk, _ = w.(*disk)
 	for _, r := range slices.Backward(records) {
@@ -137,6 +142,10 @@ func (p *plan) undo(r *record) {
 		p.assign(p.reach(r.path), cmp.Or(o, &object{}), r)
 	case changed, held:
 		s := p.reach(r.path)
+		if r.has(timesOnly) && s.want.isDir() {
+			s.want.redate(r)
+			return
+		}
 		delete(p.ends, r.id)
 		p.assign(s, p.subject(s, r), r)
 		if r.kind == held && s.want.isDir() {
@@ -157,6 +166,18 @@ func (p *plan) undo(r *record) {
 		}
 	case done, summed:
 	}
+}
+
+// redate gives a directory the times of a record, and leaves the rest of it.
+func (o *object) redate(r *record) {
+	meta := record{flags: timesOnly, state: o.then}
+	if o.meta != nil {
+		meta = *o.meta
+	} else if !o.real() {
+		meta = *r
+	}
+	meta.atime, meta.mtime = r.atime, r.mtime
+	o.meta = &meta
 }
 
 // hides reports whether an open that showed no change may yet have made one, as a write
@@ -183,9 +204,10 @@ func (p *plan) check(r *record) {
 	}
 	s := p.find(r.path, wanted)
 	if s == nil {
-		if r.exists() {
+		if r.exists() && !p.unreachable[r.path] {
 			p.conflict(nil, r.path)
 		}
+		p.unreachable[r.path] = true
 		return
 	}
 	o, end := s.want, r
@@ -197,7 +219,7 @@ func (p *plan) check(r *record) {
 		p.conflict(s, r.path).uncertain = true
 	}
 	switch {
-	case s.vouched || o != nil && o.vouched:
+	case s.vouched || o != nil && o.vouched || o == nil && p.unreachable[r.path]:
 	case end == r && p.open[r.id] > 0 && o != nil && o.then.id == r.id: // it was being written
 	default:
 		p.compare(s, r.path, end)
@@ -214,7 +236,8 @@ func (p *plan) compare(s *slot, name string, end *record) {
 			p.conflict(s, name).uncertain = true
 		}
 	case o == nil && end.exists(), o != nil && !o.then.like(&end.state):
-		if k := p.conflict(s, name); o.real() && o.meta == nil {
+		k := p.conflict(s, name)
+		if k.sameSize = o != nil && o.then.size == end.size; o.real() && o.meta == nil {
 			k.left = end
 		}
 	case o != nil:

@@ -18,8 +18,7 @@ func (st *Store) preflight(changes []Change) error {
 			c.before.returns = c.before.blob.has(moved) && c.before.mayReturn()
 		}
 	}
-	dir, short := st.shortOf(changes, store.id.dev)
-	if short <= 0 {
+	if _, short := st.shortOf(changes, store.id.dev); short <= 0 {
 		return nil
 	}
 	for _, c := range changes {
@@ -27,7 +26,8 @@ func (st *Store) preflight(changes []Change) error {
 			c.before.returns = true
 		}
 	}
-	if dir, short = st.shortOf(changes, store.id.dev); short > 0 && dir == st.dir {
+	dir, short := st.shortOf(changes, store.id.dev)
+	if short > 0 && dir == st.dir {
 		v := st.survey()
 		st.giveUp(v, v.choose(short, func(it *item) bool {
 			return it.worth <= draft && st.mayGo(it) && !used[it.info.ID+"/"+blobName(it.blob)]
@@ -64,11 +64,11 @@ func (st *Store) shortOf(changes []Change, storeDevice uint64) (dir string, shor
 		if o := c.after; o.real() && o.now.is(unix.S_IFREG) && (o.rewrite || !o.wanted) {
 			local := o.now.id.dev == storeDevice
 			moves := local && o.now.size >= largeFile && o.now.links == 1 && (!o.wanted || o.returns)
-			if !moves && !(local && clones) {
+			if free := moves || local && clones; !free {
 				needs[storeDevice] += o.now.room
 			}
 		}
-		if o := c.before; c.bringsContent() && !o.returns && !(o.then.id.dev == storeDevice && clones) {
+		if o := c.before; c.bringsContent() && !o.returns && (o.then.id.dev != storeDevice || !clones) {
 			blob, _ := File{FD: unix.AT_FDCWD, Name: blobPath(o.blob.dir, o.blob.blob)}.stat()
 			need(o.then.id.dev, string(c.Path), max(min(blob.room, o.blob.size+page)-o.now.room, 0))
 		}

@@ -83,12 +83,11 @@ func (st *Store) Prune(o PruneOptions) error {
 	err = st.expire(o)
 	lock.Close()
 	return errors.Join(err, st.withSurvey(0, true, func(v *survey) {
-		may := func(it *item) bool {
-			return st.mayGo(it) && (it.worth == ownDraft || it.worth == draft || !v.live[it.info.Session])
-		}
-		chosen := v.choose(st.lacks(demand{}).needed, may)
+		chosen := st.surplus(v)
 		if o.All {
-			chosen = v.those(func(it *item) bool { return v.live[it.info.Session] && may(it) })
+			chosen = v.those(func(it *item) bool {
+				return v.live[it.info.Session] && st.mayGo(it) && (it.worth == ownDraft || it.worth == draft)
+			})
 		}
 		if !o.DryRun {
 			st.giveUp(v, chosen)
@@ -152,7 +151,7 @@ func (st *Store) expire(o PruneOptions) error {
 		many := limits.Keep > 0 && (count > limits.Keep || rest > emptyFactor*limits.Keep) && (info.Session != "" || i < len(all)-1)
 		// Format 1 was stored under the promise of no age limit.
 		old := limits.MaxAge > 0 && info.Format > 1 && time.Since(ends[cmp.Or(info.Session, info.ID)]) > limits.MaxAge
-		if !(o.All || info.Start.Before(o.Before) || many || old) || live[info.Session] || info.Status == Running {
+		if due := o.All || info.Start.Before(o.Before) || many || old; !due || live[info.Session] || info.Status == Running {
 			continue
 		}
 		if doomed[info], rest = true, rest-1; !info.Empty() {

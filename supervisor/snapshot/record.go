@@ -36,6 +36,7 @@ const (
 	hasSum                         // the blob has a checksum
 	cloned                         // the blob may share blocks with other files
 	housekeeping                   // the call was the agent's housekeeping
+	timesOnly                      // of a directory whose entries change: the rest of its state is not the command's concern
 )
 
 // record is an entry of the journal. Those of one call have the same time.

@@ -387,16 +387,17 @@ func (r *restorer) mend(o *object) error {
 		return err
 	}
 	defer f.close()
-	if o.rewrite && r.unsynced {
+	switch {
+	case o.rewrite && r.unsynced:
 		return nil
-	} else if o.rewrite && o.returns {
+	case o.rewrite && o.returns:
 		defer r.advance(1)
 		if err := r.replace(o); err != nil || o.restored {
 			return err
 		}
 		o.rewrite, o.restored = false, true
 		return r.mend(o)
-	} else if o.rewrite {
+	case o.rewrite:
 		defer r.advance(1)
 		if err := r.rewrite(f, o); errors.Is(err, unix.ETXTBSY) {
 			return r.replace(o)

@@ -122,7 +122,9 @@ func (p *plan) restrict(paths []audit.Text) bool {
 	}
 	objects := map[*object]bool{}
 	for s := range chosen {
-		objects[s.has], objects[s.want] = true, true
+		if objects[s.has], objects[s.want] = true, true; s.want != nil && s.want.meta != nil && s.want.meta.to != "" {
+			paths = append(slices.Clip(paths), audit.Text(s.want.meta.to)) // it has gone from where it was renamed to
+		}
 	}
 	p.leave(l, func(s *slot) bool { return !chosen[s] }, func(o *object) bool { return !objects[o] })
 	p.markWanted(l, false)

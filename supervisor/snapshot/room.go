@@ -14,7 +14,7 @@ func (s *Snapshot) admit(d demand, r *record) (givenUp bool, err error) {
 	if s.info.Undoes != nil || st.lacks(d).eased <= 0 {
 		return false, nil
 	}
-	err = st.withSurvey(0, d.size >= largeFile, func(v *survey) {
+	err = st.withSurvey(0, false, func(v *survey) {
 		own := onlyCopy
 		if origins := v.origins[s.info.Session]; origins != nil && r.path != "" {
 			own = origins.worth(r, &s.info, &v.classes)
@@ -25,7 +25,7 @@ func (s *Snapshot) admit(d demand, r *record) (givenUp bool, err error) {
 			return
 		}
 		// Nothing goes for a file that cannot be kept anyway.
-		chosen := v.choose(st.lacks(d).needed, func(it *item) bool { return st.mayGo(it) && (it.worth <= draft || !v.live[it.info.Session]) })
+		chosen := v.chooseAmply(st.lacks(d).needed, func(it *item) bool { return st.mayGo(it) && (it.worth <= draft || !v.live[it.info.Session]) })
 		if st.giveUp(v, chosen); st.refuses(d) == nil {
 			st.ease(v, d, draft)
 		}
@@ -49,7 +49,8 @@ func (st *Store) refuses(d demand) error {
 	return st.refusal(d)
 }
 
-// withSurvey calls use with the store's lock file held. Unless fresh, the last survey may do.
+// withSurvey calls use with the store's lock file held. Unless fresh, the last survey may do, if no
+// command has begun or ended since.
 func (st *Store) withSurvey(flags int, fresh bool, use func(*survey)) error {
 	lock, err := st.lock(flags)
 	if err != nil {
@@ -66,8 +67,13 @@ func (st *Store) withSurvey(flags int, fresh bool, use func(*survey)) error {
 	return nil
 }
 
-// mayGo is false for what another guard is still writing.
-func (st *Store) mayGo(it *item) bool { return it.info.Status != Running || it.info.own }
+// mayGo is false for what another guard is still writing, and for what --force has promised to keep.
+func (st *Store) mayGo(it *item) bool {
+	return (it.info.Status != Running || it.info.own) && (!it.info.Forced || !it.info.justUndid())
+}
+
+// justUndid reports whether it is a rollback of the last day, which its user may yet want to undo.
+func (i *Info) justUndid() bool { return i.Undoes != nil && time.Since(i.Start) < 24*time.Hour }
 
 // ease gives up what the undoing of whole sessions can do without, up to a worth. If that does not
 // make the room, only what is large goes, which still helps.
@@ -75,12 +81,7 @@ func (st *Store) ease(v *survey, d demand, most worth) {
 	may := func(it *item) bool { return it.worth <= most && st.mayGo(it) }
 	short := st.lacks(d)
 	for _, bytes := range []int64{short.eased, short.wanted, short.needed} {
-		// A little more, or the next file would be short again.
-		chosen := v.choose(bytes+min(bytes, largeFile), may)
-		if chosen == nil {
-			chosen = v.choose(bytes, may)
-		}
-		if chosen != nil || bytes <= 0 {
+		if chosen := v.chooseAmply(bytes, may); chosen != nil || bytes <= 0 {
 			st.giveUp(v, chosen)
 			break
 		}
@@ -90,16 +91,21 @@ func (st *Store) ease(v *survey, d demand, most worth) {
 	}
 }
 
-// MakeRoom gives up what it must if the disk or the quota is short. A session begins with it,
-// as its log needs room.
+// MakeRoom gives up what it must if the disk is short. A session begins with it, as its log needs room.
 func (st *Store) MakeRoom() {
 	st.mu.Lock()
 	st.checkDisk()
-	if st.space.free < st.space.floor() {
+	short := st.space.free < st.space.floor()
+	if short {
 		st.balance(nil)
 	}
+	if st.space.free < reserveSize/4 {
+		st.SpendReserve()
+	}
 	st.mu.Unlock()
-	st.relieve(false, true)
+	if short {
+		st.relieve(false, true)
+	}
 }
 
 // relieve makes the room that no call has asked for. With ease it goes for comfort, and with all, an
@@ -115,13 +121,23 @@ func (st *Store) relieve(ease, all bool) {
 	// Whoever has the lock is rolling back, or making room too.
 	_ = st.withSurvey(unix.LOCK_NB, true, func(v *survey) {
 		if st.ease(v, demand{}, draft); all {
-			st.mu.Lock()
-			overQuota := st.limits.Quota > 0 && st.space.used > st.limits.Quota
-			st.mu.Unlock()
-			st.giveUp(v, v.choose(st.lacks(demand{}).needed, func(it *item) bool {
-				return st.mayGo(it) && !(overQuota && v.live[it.info.Session])
-			}))
+			st.giveUp(v, st.surplus(v))
 		}
+	})
+}
+
+// surplus chooses the only copies that must go although no file waits for their room.
+func (st *Store) surplus(v *survey) []*item {
+	needed := st.lacks(demand{}).needed
+	st.mu.Lock()
+	s, quota := st.space, st.limits.Quota
+	st.mu.Unlock()
+	overQuota := quota > 0 && s.used > quota
+	if !overQuota && s.used <= s.entitled() {
+		return nil
+	}
+	return v.choose(needed, func(it *item) bool {
+		return st.mayGo(it) && (!overQuota || !v.live[it.info.Session] && !it.info.justUndid())
 	})
 }
 

@@ -50,7 +50,8 @@ type knowledge struct {
 type level uint8
 
 const (
-	metadata level = iota + 1
+	times level = iota + 1
+	metadata
 	content
 	fresh // the command made it
 )
@@ -66,11 +67,12 @@ func (st *Store) begin(info Info) (*Snapshot, error) {
 	defer st.mu.Unlock()
 	info.Format, info.Status, info.Start = format, Running, time.Unix(0, st.tick()).UTC()
 	s := &Snapshot{store: st, info: info, known: map[identity]knowledge{}, staged: map[identity]*staged{}}
-	if err := s.create(); err != nil {
+	if err := st.withReserve(s.create); err != nil {
 		return nil, fmt.Errorf("start a snapshot: %w", err)
 	}
 	st.open[s] = struct{}{}
 	st.begun++
+	st.surveyed.Store(nil)
 	return s, nil
 }
 
@@ -175,6 +177,7 @@ func (s *Snapshot) Discard() error {
 
 func (s *Snapshot) release() {
 	delete(s.store.open, s)
+	s.store.surveyed.Store(nil)
 	s.dir.close()
 	if s.journal != nil {
 		_ = unix.Flock(int(s.journal.Fd()), unix.LOCK_UN) // a child that has not yet exec'd shares the lock

@@ -28,6 +28,10 @@ const maxFloor = 1 << 30
 // floor is how much of the disk the store leaves free.
 func (s *space) floor() int64 { return min(s.total/10, maxFloor) }
 
+// entitled is how much the store keeps of only copies, whoever else fills the disk. Giving up
+// less would do little for the disk, and a runaway log would take it at once.
+func (s *space) entitled() int64 { return min(s.total/4, 4*maxFloor) }
+
 // checkDisk needs mu.
 func (st *Store) checkDisk() {
 	var fs unix.Statfs_t

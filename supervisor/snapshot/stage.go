@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -49,6 +50,8 @@ type staged struct {
 	earlier int
 }
 
+const stagedPrefix = "staged-"
+
 // maxStaged bounds the copies of a file that keeps changing.
 const maxStaged = 3
 
@@ -70,7 +73,7 @@ func (c *change) delay(f File, kind kind, copies bool) error {
 	return &Delay{f, func() {
 		// What cannot be reached, the call meets again by itself.
 		_ = walk(f, func(f File, now *state, _ []string) error {
-			if now.is(unix.S_IFREG) && !(copies && now.closedTo(unix.S_IRUSR)) {
+			if now.is(unix.S_IFREG) && (!copies || !now.closedTo(unix.S_IRUSR)) {
 				s.stage(f, now, kind, copies)
 			}
 			return nil
@@ -103,10 +106,11 @@ func (s *Snapshot) stage(f File, now *state, kind kind, copies bool) {
 		earlier.discard()
 	}
 	if s.stages++; copies {
-		job.path = s.dir.Path + "/staged-" + strconv.Itoa(s.stages)
+		job.path = s.dir.Path + "/" + stagedPrefix + strconv.Itoa(s.stages)
 	}
 	s.staged[now.id] = job
 	base := st.large[now.id]
+	delete(st.large, now.id) // two must not add to it at once
 	st.mu.Unlock()
 
 	admit := func(need demand) error {
@@ -156,9 +160,6 @@ func (s *staged) discard() {
 // knows how much of it is its own.
 func (s *staged) copy(source *os.File, base string, admit func(demand) error) (err error) {
 	size, shared := s.state.size, int64(0)
-	if admit == nil {
-		admit = func(demand) error { return nil }
-	}
 	blob, err := createFile(s.path, unix.O_EXCL)
 	if err != nil {
 		return err
@@ -229,5 +230,15 @@ func (s *Snapshot) unstage(id identity) {
 	if job := s.staged[id]; job != nil && job.ready() {
 		job.discard()
 		delete(s.staged, id)
+	}
+}
+
+// dropStaged removes the copies that a guard was making when it was killed.
+func (st *Store) dropStaged(id string) {
+	entries, _ := os.ReadDir(st.path(id))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), stagedPrefix) {
+			_ = os.Remove(st.path(id, entry.Name()))
+		}
 	}
 }

@@ -155,6 +155,7 @@ func (st *Store) join(session string) error {
 		st.sessions[session] = lock
 		st.balance(nil)
 		st.checkDisk()
+		st.reserve()
 		st.space.eased = st.space.used - st.space.free
 		st.wake()
 	}

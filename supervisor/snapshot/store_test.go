@@ -222,3 +222,13 @@ func TestNewerFormatIsRefusedAndNotPruned(t *testing.T) {
 		t.Errorf("pruned %+v: %v", s.pruned, err)
 	}
 }
+
+func TestClosedDirectoryStaysClosedWhenItLeaves(t *testing.T) {
+	s := newSite(t, Limits{})
+	s.sh("mkdir -p d/closed; echo x > d/closed/f; chmod 400 d/closed")
+	before := s.tree()
+	id := s.command(call{"rename", "d", "../temp/d"})
+	s.sh("[ $(stat -c %a ../temp/d/closed) = 400 ]")
+	s.rollback(id)
+	s.is(before, "after the rollback")
+}

@@ -29,7 +29,7 @@ type survey struct {
 	origins map[string]*origins
 	classes classifier
 	live    map[string]bool
-	// until is when it is too old even for a small file's sake.
+	// until is when it is too old.
 	until time.Time
 }
 
@@ -44,6 +44,9 @@ func (st *Store) survey() *survey {
 		origins, owner := newOrigins(), map[string]*Info{}
 		var records []*record
 		for _, info := range infos {
+			if info.Status == Interrupted {
+				st.dropStaged(info.ID)
+			}
 			history, _ := st.history(info, false)
 			records, owner[st.path(info.ID)] = append(records, history...), info
 		}
@@ -163,6 +166,14 @@ func (v *survey) those(chosen func(*item) bool) (items []*item) {
 		}
 	}
 	return items
+}
+
+// chooseAmply frees a little more if it can, or the next file would need a survey again.
+func (v *survey) chooseAmply(bytes int64, may func(*item) bool) []*item {
+	if ample := v.choose(bytes+ledgerOf(v.all).Bytes/256, may); bytes > 0 && ample != nil {
+		return ample
+	}
+	return v.choose(bytes, may)
 }
 
 // choose returns the first items that may go and that free so many bytes, or nil if they do not.

@@ -80,7 +80,9 @@ func (t *touched) note(r *record) *touched {
 			from.children = nil
 		}
 	case changed, removed:
-		t.mark(r.path, r.fingerprint(), r)
+		if !r.has(timesOnly) {
+			t.mark(r.path, r.fingerprint(), r)
+		}
 	case held:
 		t.mark(r.path, ^unknown, r) // it counts whatever becomes of it
 	case again:

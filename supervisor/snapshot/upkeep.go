@@ -34,6 +34,7 @@ func (st *Store) upkeep() {
 	s := &st.space
 	before := s.free
 	st.checkDisk()
+	st.reserve()
 	short := st.shortage(demand{})
 	// A writer that runs away would take all that is given up, and fill the disk all the same.
 	steady := s.free >= before

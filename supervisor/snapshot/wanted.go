@@ -58,6 +58,9 @@ func (p *plan) spare(dir *object) {
 		p.listUnwanted(s.has)
 		if want.real() && want.meta != nil && want.meta.to == "" && p.disk != nil {
 			p.disk.read(want.path(), &want.now, func(f File) { want.now.attributes, _ = f.attributes() })
+			if want.meta.has(timesOnly) {
+				want.meta.attributes = want.now.attributes
+			}
 		}
 		if want.isDir() {
 			p.spare(want)

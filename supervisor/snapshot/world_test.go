@@ -71,6 +71,7 @@ func (s *site) restart(limits Limits) {
 }
 
 func abandon(st *Store) {
+	st.awaitSums()
 	st.background.Wait()
 	st.mu.Lock()
 	defer st.mu.Unlock()
@@ -312,7 +313,7 @@ func (s *site) journals() string {
 		records, _ := s.store.readJournal(&info)
 		for _, r := range records {
 			what := []string{"", "made", "changed", "held", "removed", "renamed", "exchanged", "done", "left", "unsettled", "again", "opened", "closed"}[r.kind]
-			fmt.Fprintf(&out, "%s %d %s %s %s inode %d size %d blob %d %v\n", info.ID, r.time%1e10, what, r.path, r.to, r.id.ino, r.size, r.blob, r.names)
+			fmt.Fprintf(&out, "%s %d %s %s %s %o inode %d size %d blob %d %v\n", info.ID, r.time%1e10, what, r.path, r.to, r.mode, r.id.ino, r.size, r.blob, r.names)
 		}
 	}
 	return out.String()

@@ -11,7 +11,7 @@ const (
 	ownDraft    worth = iota // an in-between state of a file that the session made
 	buildOutput              // what a build makes again
 	draft                    // an in-between state of a user's file, whose first state is kept
-	ignoredFile              // the only copy of another file that git ignores
+	ignoredFile              // the only copy of another file that git ignores, or of what a rollback has undone
 	onlyCopy
 )
 
@@ -69,7 +69,7 @@ func (o *origins) worth(r *record, info *Info, classes *classifier) worth {
 		return buildOutput
 	case own:
 		return draft
-	case class == Ignored:
+	case class == Ignored, info.Undoes != nil && !info.Forced && info.Format > 1:
 		return ignoredFile
 	}
 	return onlyCopy
