@@ -68,3 +68,28 @@ func TestModeOfTheDirectoryAroundStays(t *testing.T) {
 		t.Error(b.files())
 	}
 }
+
+// No rule refuses these deletes, since it cannot know what will come of them.
+func TestRefusedRecreationPutsTheFileBack(t *testing.T) {
+	for name, c := range map[string]struct{ file, line, rule string }{
+		"a nested repository's hook": {"lib/.git/hooks/pre-commit", "install ~/new $F", "runs-later"},
+		"one that may not be read":   {"notes", `sh -c 'rm $F; echo new 1<>$F'`, "unread"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, allModes[:3], func(b *box) {
+				b.policy(`{id: unread, action: deny, match: {ops: read, paths: "${WORKSPACE}/notes"}}`)
+				b.Env = append(b.Env, "F="+c.file)
+				b.setUp("git init -q lib; echo old > $F; echo new > ~/new")
+				before := b.files()
+				r := b.sh(c.line + "; touch later")
+				if b.gated(r, b.read("proj/"+c.file) == "new\n", c.rule); b.mode == bare {
+					return
+				} else if b.read("proj/"+c.file) != "old\n" {
+					b.Errorf("the file is gone: %v", r)
+				}
+				b.rollBack("--session", "last")
+				b.filesAre(before)
+			})
+		})
+	}
+}

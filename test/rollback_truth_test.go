@@ -72,6 +72,20 @@ func TestRemoteChangeIsSaidToStand(t *testing.T) {
 		if r.status != 1 || !strings.Contains(r.stderr, "set the port back by hand") || strings.Contains(r.stderr, "as it was") {
 			b.Errorf("%v", r)
 		}
+		c := b.mcp("legacy", false)
+		ran := c.ok("ops_exec", wholeOrder(line, nil))
+		c.refused("ops_rollback", arguments{"snapshot_id": ran.SnapshotID}, `"rolled_back":false`)
+	})
+}
+
+func TestAgentUndoesOneFile(t *testing.T) {
+	each(t, mcpModes, func(b *box) {
+		b.setUp("echo old | tee a b")
+		c := b.mcp("legacy", false)
+		ran := c.ok("ops_exec", arguments{"command": "echo new | tee a b"})
+		if c.ok("ops_rollback", arguments{"snapshot_id": ran.SnapshotID, "paths": []string{"a"}}); b.read("proj/a")+b.read("proj/b") != "old\nnew\n" {
+			b.Error(b.files())
+		}
 	})
 }
 

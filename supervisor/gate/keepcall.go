@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"guard/audit"
 	"guard/policy"
 	"guard/supervisor/approval"
 	"guard/supervisor/claude"
@@ -177,6 +178,25 @@ func (c *call) wait(delay *snapshot.Delay) reply {
 		delay.Wait()
 		return again
 	}}
+}
+
+// reinstating returns what puts a file back that the command has deleted and may not make anew, or
+// nil. Most rules refuse the delete too, but one about a rate, a content or reading cannot know.
+func (c *call) reinstating(r *refusal) func() {
+	if event := r.record.Event; event != audit.Write && event != audit.Read {
+		return nil
+	}
+	s := c.command().kept.snapshot.Load()
+	if s == nil || !s.Vacated(r.record.Path) {
+		return nil
+	}
+	return func() {
+		c.Exclusively(func() {
+			if s.Reinstate(r.record.Path) == nil {
+				r.advice = strings.TrimSuffix("the file that was there is back; "+r.advice, "; ")
+			}
+		})
+	}
 }
 
 // mayWrite returns the error of a call that is bound to fail. Nothing need be

@@ -82,6 +82,19 @@ func (g *Gate) note(r *refusal, p *process) string {
 
 // refuse records a refusal and tells the caller why, on its standard error.
 func (c *call) refuse(r *refusal) reply {
+	if mend := c.reinstating(r); mend != nil {
+		return reply{wait: func() reply {
+			mend()
+			if told := c.tell(r); told.wait != nil {
+				return told.wait()
+			}
+			return failure(r.errno)
+		}}
+	}
+	return c.tell(r)
+}
+
+func (c *call) tell(r *refusal) reply {
 	line := c.note(r, c.thread.process)
 	if line == "" || !c.canShow(&c.caller, line) {
 		return failure(r.errno)

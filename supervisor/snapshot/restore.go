@@ -27,7 +27,7 @@ type restorer struct {
 	// returned gives the room that moving blobs back has freed in each snapshot's directory.
 	returned map[string]int64
 	// unsynced: what was kept ahead is not on disk, so no content may be overwritten.
-	unsynced bool
+	unsynced error
 }
 
 // maxPins bounds the descriptors that are held.
@@ -36,16 +36,21 @@ const maxPins = 128
 // stepBytes is how much copying counts as much towards progress as one file.
 const stepBytes = 64 << 10
 
+// run is restore for a rollback, whose own snapshot is on disk before any content is lost.
 func (r *restorer) run(root *object) error {
-	defer r.unpin()
 	r.keepAhead(root)
-	var err error
 	if r.snapshot.durable = true; r.snapshot.blobs > 0 {
-		err = r.snapshot.sync()
+		if err := r.snapshot.sync(); err != nil {
+			r.unsynced = fmt.Errorf("sync the rollback's own snapshot: %w", err)
+		}
 	}
-	if r.unsynced = err != nil; r.unsynced {
-		err = fmt.Errorf("sync the rollback's own snapshot: %w", err)
-	} else {
+	return r.restore(root)
+}
+
+func (r *restorer) restore(root *object) error {
+	defer r.unpin()
+	err := r.unsynced
+	if err == nil {
 		err = r.place(root)
 	}
 	if err == nil {
@@ -388,7 +393,7 @@ func (r *restorer) mend(o *object) error {
 	}
 	defer f.close()
 	switch {
-	case o.rewrite && r.unsynced:
+	case o.rewrite && r.unsynced != nil:
 		return nil
 	case o.rewrite && o.returns:
 		defer r.advance(1)

@@ -58,6 +58,25 @@ func reportRollback(h *harness.Home) {
 	}
 	row("four changes among 100,000 files", "100,000 files", "1,000 files", "1x")
 	row("their rollback", "100,000 files, rollback", "1,000 files, rollback", "1x")
+
+	env := h.Env
+	defer func() { h.Env = env }()
+	for name, commands := range map[string]int{"500 commands": 500, "5,000 commands": 5000} {
+		check(h.Write(name+"/early", "first\n", 0o644))
+		h.Workspace, h.Env = h.Dir+"/"+name, append(slices.Clip(env), "GUARD_STATE_DIR="+h.Dir+"/state of "+name)
+		timed(h, harness.Seccomp, "bash", "-c", fmt.Sprintf("sed -i s/first/second/ early; for i in $(seq %d); do (echo $i > $((i %% 50))); done", commands))
+		for range rounds {
+			take(name+", diff", harness.Bare, "guard", "diff", "--session", "last")
+			take(name+", one file", harness.Bare, "guard", "rollback", "--yes", "--session", "last", "--", "early")
+			timed(h, harness.Bare, "guard", "rollback", "--yes")
+		}
+		for range 4*rounds + 1 {
+			take(name+", next", harness.Seccomp, "sh", "-c", "echo x >> early")
+		}
+	}
+	row("diff of a session of 5,000 commands", "5,000 commands, diff", "500 commands, diff", "10x")
+	row("rollback of one file of it", "5,000 commands, one file", "500 commands, one file", "10x")
+	row("the next session, of one write", "5,000 commands, next", "500 commands, next", "1x")
 }
 
 // populate makes small files, a hundred to a directory.
