@@ -301,3 +301,15 @@ for i in range(%d):
 		}
 	})
 }
+
+// The call is judged again after the copy.
+func TestLargeCopyUsesAGrantOnce(t *testing.T) {
+	each(t, bothBackends, func(b *box) {
+		b.setUp("head -c 3M /dev/zero > ~/big")
+		b.refusedBy(b.sh("(echo x >> ~/big)"), "outside-workspace")
+		b.outside("guard", "approve", b.request().ID, "--uses", "1")
+		if b.clean(b.sh("(echo x >> ~/big)"), ""); !strings.HasSuffix(b.read("big"), "x\n") {
+			b.Error("nothing was written")
+		}
+	})
+}
