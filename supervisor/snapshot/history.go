@@ -114,12 +114,8 @@ func finishCall(info *Info, records []*record, mend bool, journal *state) ([]*re
 	if records = append(records, &record{kind: done, time: last.time, dir: last.dir}); !mend {
 		return records, nil
 	}
-	var blobs int64
-	for _, r := range records {
-		blobs = max(blobs, r.blob)
-	}
 	name := last.dir + "/" + journalFile
-	err := unlessAbsent(os.Remove(blobPath(last.dir, blobs+1)))
+	err := unlessAbsent(os.Remove(nextBlob(last.dir, records)))
 	if err == nil {
 		err = replaceFile(name, append([]byte(journalMagic), frame(records...)...))
 	}
@@ -130,6 +126,15 @@ func finishCall(info *Info, records []*record, mend bool, journal *state) ([]*re
 		return nil, fmt.Errorf("mend the journal of snapshot %s: %w", info.ID, err)
 	}
 	return records, nil
+}
+
+// nextBlob returns the path of the first blob that no record has.
+func nextBlob(dir string, records []*record) string {
+	var blobs int64
+	for _, r := range records {
+		blobs = max(blobs, r.blob)
+	}
+	return blobPath(dir, blobs+1)
 }
 
 // happened reports whether a journal's last call was made: whether a file that

@@ -94,3 +94,18 @@ func unshare(path string) error {
 	}
 	return os.Rename(copied.Name(), path)
 }
+
+// dropStrayLinks lets go of each file that guard had just linked to, to keep it, when it was killed.
+// It is for after a rollback is planned: until then, the link explains the file's time of change.
+func (st *Store) dropStrayLinks(infos []Info) {
+	for _, info := range infos {
+		if info.Status != Interrupted {
+			continue
+		}
+		records, err := st.readJournal(&info)
+		blob := File{FD: unix.AT_FDCWD, Name: nextBlob(st.path(info.ID), records)}
+		if s, _ := blob.stat(); err == nil && s.links > 1 {
+			_ = os.Remove(blob.Name) // else it goes when the snapshot is pruned
+		}
+	}
+}

@@ -46,6 +46,7 @@ func (st *Store) prepare(ids []string, o *RollbackOptions, mend bool) (r rollbac
 	if undoneWithPruned(all, r.Snapshots, infos) {
 		return r, nil
 	}
+	r.read = infos
 	records, err := st.histories(infos, mend)
 	if err != nil {
 		return r, err

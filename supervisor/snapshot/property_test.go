@@ -214,6 +214,22 @@ func TestKilledAtAnyCall(t *testing.T) {
 	})
 }
 
+func TestKilledBetweenLinkAndRecord(t *testing.T) {
+	for _, written := range []string{"kept", "other"} {
+		s := newSite(t, Limits{})
+		s.sh("echo old > kept; echo old > other")
+		before := s.tree()
+		first := s.command(call{"write", written, "new"})
+		in := s.begin("one")
+		s.must(s.make(in, call{"create", "made", "new"}))
+		s.restart(Limits{})
+		s.must(os.Link(s.path("kept"), blobPath(s.store.path(in.ID()), 1)))
+		s.rollback(first, in.ID())
+		s.is(before, "after the rollback")
+		s.sh("test $(stat -c %h kept) = 1")
+	}
+}
+
 func TestKeptTreeIsRestoredWhoeverChangedIt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := randomSite(t)

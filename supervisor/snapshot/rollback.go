@@ -39,6 +39,8 @@ type rollback struct {
 	Preview
 	root    *object
 	resumes []string
+	// read holds the snapshots, and the rollbacks that have undone them since.
+	read []Info
 	// times: the times of directories differ.
 	times bool
 }
@@ -62,8 +64,11 @@ func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
 	// An order's snapshot must come to count as rolled back, whatever its files.
 	ordered := o.Paths == nil && slices.ContainsFunc(r.Snapshots, func(i Info) bool { return i.Undo != nil && i.Status != RolledBack })
 	again := !slices.ContainsFunc(r.Snapshots, func(i Info) bool { return i.Status != RolledBack })
-	if err != nil || r.Changes == nil && (!r.times || again) && r.resumes == nil && !ordered {
+	if err != nil {
 		return result, err
+	} else if r.Changes == nil && (!r.times || again) && r.resumes == nil && !ordered {
+		st.dropStrayLinks(r.read)
+		return result, nil
 	}
 	if err := st.preflight(r.Changes); err != nil {
 		return result, err
@@ -77,6 +82,7 @@ func (st *Store) Rollback(ids []string, o RollbackOptions) (Result, error) {
 		return result, err
 	}
 	result.ID = s.ID()
+	st.dropStrayLinks(r.read)
 	for _, c := range r.Changes {
 		if o.Touch && c.bringsContent() {
 			c.before.meta = new(*c.before.meta)
