@@ -42,10 +42,11 @@ type ConflictError struct{ Obstacles }
 
 func (e *ConflictError) Error() string {
 	some := func(first audit.Text, n int) string {
+		name := audit.Printable(string(first))
 		if n > 1 {
-			return fmt.Sprintf("%s and %d more", first, n-1)
+			return fmt.Sprintf("%s and %d more", name, n-1)
 		}
-		return string(first)
+		return name
 	}
 	has := func(n int, one, many string) string { return map[bool]string{true: one, false: many}[n == 1] }
 	const nothing, overwrites = ", so nothing was rolled back; ", "--force overwrites later changes, and keeps them in a snapshot"

@@ -85,7 +85,7 @@ func (r *restorer) note(s *slot, err error) {
 	if keep, ok := errors.AsType[*KeepError](err); ok {
 		r.problems = append(r.problems, keep)
 	} else if err != nil {
-		r.problems = append(r.problems, fmt.Errorf("restore %s: %w", s.path(), err))
+		r.problems = append(r.problems, fmt.Errorf("restore %s: %w", audit.Printable(s.path()), err))
 	}
 }
 
@@ -174,7 +174,7 @@ func (r *restorer) place(dir *object) error {
 				err = r.fill(s)
 			}
 			if err != nil && (exists || o.isDir()) {
-				return fmt.Errorf("restore %s: %w", s.path(), err)
+				return fmt.Errorf("restore %s: %w", audit.Printable(s.path()), err)
 			}
 			r.note(s, err)
 			r.advance(1)

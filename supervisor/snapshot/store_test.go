@@ -232,3 +232,12 @@ func TestClosedDirectoryStaysClosedWhenItLeaves(t *testing.T) {
 	s.rollback(id)
 	s.is(before, "after the rollback")
 }
+
+func TestConflictIsOneLine(t *testing.T) {
+	s := newSite(t, Limits{})
+	id := s.command(call{"create", "a\nb", "theirs"})
+	s.sh("echo mine | tee a*")
+	if _, err := s.store.Rollback([]string{id}, RollbackOptions{}); err == nil || !strings.Contains(err.Error(), `/a\nb has changed`) {
+		t.Errorf("got %q", err)
+	}
+}
