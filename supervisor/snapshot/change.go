@@ -13,7 +13,7 @@ import (
 // the journal, and if it fails the snapshot is as it was.
 type Effect struct {
 	Do func() error
-	// Possible, if set, is asked before a copy: its error is the call's.
+	// Possible, if set, is asked before a copy, and where keeping fails: its error is the call's.
 	Possible func() error
 	// Opens: it gives the command a descriptor by which to write the file.
 	Opens bool
@@ -66,9 +66,6 @@ type result struct {
 	born bool
 }
 
-// refused is the error of a call that is not possible.
-type refused struct{ error }
-
 func (s *Snapshot) perform(path string, e Effect, keep func(*change) error) error {
 	for {
 		err := s.attempt(path, e, keep)
@@ -99,12 +96,8 @@ func (s *Snapshot) attempt(path string, e Effect, keep func(*change) error) erro
 	if err == nil && s.durable && s.blobs > blobs {
 		err = s.sync()
 	}
-	if r, ok := errors.AsType[refused](err); ok {
-		err = r.error
-	} else if delay, ok := errors.AsType[*Delay](err); ok {
-		err = delay
-	} else if err != nil {
-		err = &KeepError{path, err}
+	if err != nil {
+		err = e.failure(path, err)
 	} else if err = c.do(); err == nil {
 		c.commit()
 		st.share()
@@ -114,6 +107,23 @@ func (s *Snapshot) attempt(path string, e Effect, keep func(*change) error) erro
 	st.space.add(bytes - s.info.Bytes)
 	s.info.Bytes = bytes
 	return err
+}
+
+// failure is the error of a call whose earlier state has not been kept.
+func (e *Effect) failure(path string, err error) error {
+	delay, delayed := errors.AsType[*Delay](err)
+	if e.Possible != nil {
+		if impossible := e.Possible(); impossible != nil {
+			if delayed {
+				delay.Drop()
+			}
+			return impossible
+		}
+	}
+	if delayed {
+		return delay
+	}
+	return &KeepError{path, err}
 }
 
 func (c *change) do() error {
@@ -326,14 +336,7 @@ func (c *change) keep(f File, r *record, need level, movable bool) (err error) {
 	} else {
 		r.attributes, err = f.attributes()
 	}
-	if c.add(r); err != nil && c.effect.Possible != nil {
-		if impossible := c.effect.Possible(); impossible != nil {
-			if delay, ok := errors.AsType[*Delay](err); ok {
-				delay.Drop()
-			}
-			return refused{impossible}
-		}
-	}
+	c.add(r)
 	return err
 }
 

@@ -18,6 +18,9 @@ import (
 
 var noEffect = Effect{Do: func() error { return nil }}
 
+// refused is an error of KeepTree's may.
+type refused struct{ error }
+
 // KeepTree keeps the file or the whole directory at a real path, following no
 // link. A rollback restores it exactly, whoever changes it. may, if set, is asked
 // for each entry, and its error ends the work.

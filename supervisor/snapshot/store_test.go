@@ -241,3 +241,13 @@ func TestConflictIsOneLine(t *testing.T) {
 		t.Errorf("got %q", err)
 	}
 }
+
+func TestCallThatWouldFailKeepsItsOwnError(t *testing.T) {
+	s := newSite(t, Limits{})
+	entry := File{FD: unix.AT_FDCWD, Name: s.path(strings.Repeat("x", 300)), Path: s.path("x")}
+	for impossible, want := range map[error]string{nil: "keep " + entry.Path + ": file name too long", unix.EACCES: "permission denied"} {
+		if err := s.begin("one").Remove(entry, Effect{Possible: func() error { return impossible }}); fmt.Sprint(err) != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
