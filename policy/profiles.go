@@ -25,14 +25,14 @@ type fragment struct {
 }
 
 var profiles = map[string][]fragment{
-	"default": {{name: "claude"}, {name: "protected"}, {name: "repository"}, {name: "remote"}, {name: "network"}, {name: "default"}},
-	"ops":     {{name: "claude"}, {name: "protected"}, {name: "network"}, {name: "ops"}},
+	"default": {{name: "claude"}, {name: "protected"}, {name: "later"}, {name: "repository"}, {name: "remote"}, {name: "network"}, {name: "default"}},
+	"ops":     {{name: "claude"}, {name: "protected"}, {name: "later"}, {name: "network"}, {name: "ops"}},
 	"strict": {
-		{name: "claude", refuse: true}, {name: "protected", refuse: true}, {name: "repository", refuse: true},
+		{name: "claude", refuse: true}, {name: "protected", refuse: true}, {name: "later", refuse: true}, {name: "repository", refuse: true},
 		{name: "remote"}, {name: "network"}, {name: "strict"},
 	},
 	"build": {
-		{name: "claude"}, {name: "protected"}, {name: "repository"}, {name: "remote"}, {name: "network"},
+		{name: "claude"}, {name: "protected"}, {name: "later"}, {name: "repository"}, {name: "remote"}, {name: "network"},
 		{name: "default"}, {name: "build"},
 	},
 	"observe": {{name: "observe"}},
