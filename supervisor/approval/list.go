@@ -25,17 +25,19 @@ type entry interface {
 func (r Request) header() (int, int) { return r.Format, len(r.Ops) }
 func (g Grant) header() (int, int)   { return g.Format, len(g.Ops) }
 
-// change edits a list under a lock on its directory, which all processes take.
+// change edits a list under a lock that all processes take. NFS shares a lock between
+// hosts only if it is on a regular file that is open for writing.
 func change[T entry](dir string, l *list[T], live func() ([]T, error), edit func([]T) ([]T, error)) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	_ = os.Chmod(dir, 0o700) // during a session the umask is the tree's
-	lock, err := os.Open(dir)
+	lock, err := os.OpenFile(dir+"/lock", os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
+	_ = lock.Chmod(0o600)
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
 		return fmt.Errorf("lock %s: %w", dir, err)
 	}

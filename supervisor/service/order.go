@@ -252,9 +252,10 @@ func (g *guest) keep(_ context.Context, piece output) (rpc.None, error) {
 		return rpc.None{}, errNoOrder
 	}
 	state := order.Commands[order.kept]
-	if order.output.Write(piece.Data); order.output.Len() > maxOutput {
+	if order.output.Len()+len(piece.Data) > maxOutput {
 		return rpc.None{}, fmt.Errorf("it printed over %d MiB", maxOutput>>20)
 	}
+	order.output.Write(piece.Data)
 	if !piece.Last {
 		return rpc.None{}, nil
 	}
