@@ -52,15 +52,20 @@ func (w asker) request(a *act, command *command) *approval.Request {
 	if a.action.Address, a.action.Port = a.peer.Addr(), a.peer.Port(); a.op != policy.Debug {
 		a.action.Path = a.path
 	}
-	during := command.text()
-	if w.tree.recognised.Load() && w.tree.isAgent(w.process.pid) {
-		during = "" // its edits are not like one another
-	}
-	r := approval.ForAct(w.policy.Load(), &a.action, a.verdict, a.target, during)
+	r := approval.ForAct(w.policy.Load(), &a.action, a.verdict, a.target, w.during(command))
 	if a.verdict.Rule == approval.NoSnapshotRule {
 		r.Ops, r.Like.Dir, r.Like.Deep, r.Once = []audit.Event{audit.Write, audit.Delete}, "/", true, true
 	}
 	return r
+}
+
+// during returns the command that a question shows and a grant is scoped to. A known
+// agent's own acts have none: its edits are not like one another.
+func (w asker) during(command *command) string {
+	if w.tree.recognised.Load() && w.tree.isAgent(w.process.pid) {
+		return ""
+	}
+	return command.line()
 }
 
 // ask returns the question for the strictest of a call's acts.
@@ -95,7 +100,7 @@ type question struct {
 
 func (w asker) question(r *approval.Request, command *command, path string) *question {
 	label := w.labelOf(w.process, path)
-	r.During, r.Tool, r.ToolCallID = audit.Text(command.text()), label.tool, label.call
+	r.During, r.Tool, r.ToolCallID = audit.Text(w.during(command)), label.tool, label.call
 	return &question{r, w.config.Desk, &command.memory}
 }
 

@@ -43,11 +43,16 @@ func (c *command) isCall(id string) bool {
 	return own == id
 }
 
-// text returns the command as the model wrote it, masked.
+// text names the command in records. For the agent's own work that takes its word.
 func (c *command) text() string {
-	if l := c.label.Load(); l != nil && l.path != "" {
+	if l := c.label.Load(); l != nil && l.path != "" && l.line == "" {
 		return l.tool + " " + audit.Printable(l.path)
 	}
+	return c.line()
+}
+
+// line returns the command as guard saw it start, masked.
+func (c *command) line() string {
 	p := cmp.Or(c.first.Load(), c.agent, &policy.Program{})
 	return cmp.Or(audit.MaskLine(claude.Line(p.Argv)), audit.Quote(audit.Mask(p.Argv)))
 }

@@ -14,8 +14,8 @@ import (
 	"guard/supervisor/claude"
 )
 
-// label is what the agent has said of a tool call that it is about to make. It
-// goes into records and questions, and decides nothing.
+// label is what the agent has said of a tool call that it is about to make. Any
+// process can say it, so it goes into records, and into no question or grant.
 type label struct {
 	tool, call string
 	// A call is known by its shell line or program, or by the file that the agent

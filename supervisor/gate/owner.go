@@ -12,7 +12,7 @@ func (c *call) permitOwner(owner int) error {
 	if owner > 0 {
 		return c.permitSignal(owner)
 	}
-	if owner == 0 || c.inOwnSession(-owner) {
+	if owner == 0 || c.inOwnSession(-owner) && !c.groupHoldsAgent(-owner) {
 		return nil
 	}
 	for _, pid := range c.members(-owner) {

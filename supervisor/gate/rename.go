@@ -99,6 +99,9 @@ func (c *call) refusedBeneath(dir *resolve.File, to string) (*act, error) {
 		}
 	}
 	entries, err := os.ReadDir(dir.Handle())
+	if err != nil {
+		return nil, err // the entries that came with it are only some
+	}
 	for _, entry := range entries {
 		inside, there := resolve.File{Path: dir.Path + "/" + entry.Name()}, resolve.File{Path: to + "/" + entry.Name()}
 		if entry.Type() == fs.ModeSymlink {
@@ -107,7 +110,10 @@ func (c *call) refusedBeneath(dir *resolve.File, to string) (*act, error) {
 			if inside.FD, err = unix.Openat(dir.FD, entry.Name(), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != nil {
 				return nil, err
 			}
-			inside.Stat, _ = resolve.StatAt(inside.FD, "") // guard holds it
+			if inside.Stat, err = resolve.StatAt(inside.FD, ""); err != nil {
+				_ = unix.Close(inside.FD)
+				return nil, err
+			}
 		}
 		acts := c.relocate(&inside, &there, nil)
 		refused := refusedAmong(acts[:])
@@ -118,7 +124,7 @@ func (c *call) refusedBeneath(dir *resolve.File, to string) (*act, error) {
 			return refused, err
 		}
 	}
-	return nil, err
+	return nil, nil
 }
 
 func (c *call) relocate(from, to *resolve.File, change *policy.Change) [3]act {

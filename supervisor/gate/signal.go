@@ -33,9 +33,9 @@ func (c *call) nested() bool {
 	return len(theirs.Numbers("NSpid", 10)) > 1
 }
 
-// permitSignal judges reaching thread tid. Inside the tree that is free.
+// permitSignal judges reaching thread tid.
 func (c *call) permitSignal(tid int) error {
-	if c.tree.holds(tid) {
+	if c.signalsFreely(tid) {
 		return nil
 	}
 	if unix.Kill(tid, 0) == unix.ESRCH {
@@ -44,10 +44,36 @@ func (c *call) permitSignal(tid int) error {
 	return c.permit(c.decideSignal(tid))
 }
 
+// signalsFreely reports whether thread tid is one that the caller needs no verdict to reach.
+func (c *call) signalsFreely(tid int) bool { return c.tree.holds(tid) && !c.reachesAgent(tid) }
+
+// reachesAgent reports whether the caller is a command, and thread tid is of the agent
+// or of a program that launched it. A fork of the agent is still the agent.
+func (c *call) reachesAgent(tid int) bool {
+	target, above := c.tree.find(tid), c.tree.find(int(c.tree.agent.Load()))
+	if target == nil || above == nil || target.process == c.thread.process || c.actor == above.process.program.Load() {
+		return false
+	}
+	// A launcher may end what it has started.
+	reached := false
+	for n := 0; above != nil && n < maxAncestors; n++ {
+		if above.process == c.thread.process {
+			return false
+		}
+		reached = reached || above.process == target.process
+		above = c.tree.find(above.process.ppid)
+	}
+	return reached
+}
+
 func (c *call) decideSignal(tid int) act {
 	signal := act{op: policy.Signal, target: describe(tid), verdict: guardSelf}
 	if !c.config.Resolver.IsGuard(tid) && !slices.Contains(between.helpers, tid) {
 		signal.verdict = c.policy.Load().Decide(policy.Action{Op: policy.Signal, Program: c.actor.Program})
+	}
+	// Under a rule of its own, no yes to signalling other processes covers it.
+	if v := &signal.verdict; v.Decision == policy.Ask && c.reachesAgent(tid) {
+		v.Rule, v.Reason, v.Covered = "signal-agent", "the process is the agent itself, or what launched it", false
 	}
 	return signal
 }
@@ -68,7 +94,7 @@ func kill(c *call) (reply, error) {
 		group, _ = unix.Getpgid(c.caller.PID)
 		member = c.caller.PID
 	}
-	if target != -1 && !slices.Contains(between.helpers, group) && c.inOwnSession(member) {
+	if target != -1 && !slices.Contains(between.helpers, group) && c.inOwnSession(member) && !c.groupHoldsAgent(group) {
 		return continued, nil
 	}
 	// Suspending itself, a full-screen agent stops its whole job, as Ctrl-Z would.
@@ -84,6 +110,13 @@ func (c *call) inOwnSession(pid int) bool {
 	return err == nil && theirs != own && c.tree.find(pid) != nil
 }
 
+func (c *call) groupHoldsAgent(group int) bool {
+	return slices.ContainsFunc([]int{int(c.tree.agent.Load()), c.tree.first}, func(pid int) bool {
+		id, _ := unix.Getpgid(pid)
+		return id == group && c.reachesAgent(pid)
+	})
+}
+
 // everyone is the group that kill(-1) names.
 const everyone = 1
 
@@ -97,7 +130,7 @@ func (c *call) members(group int) (pids []int) {
 	return pids
 }
 
-// killEach signals a group that may hold outsiders. The tree's members get the
+// killEach signals a group that may hold outsiders or the agent. The other members get the
 // signal in any case, and guard never does.
 func (c *call) killEach(members []int, sig unix.Signal, suspend bool) (reply, error) {
 	var refused error
@@ -106,7 +139,7 @@ func (c *call) killEach(members []int, sig unix.Signal, suspend bool) (reply, er
 		if pid == os.Getpid() || slices.Contains(between.helpers, pid) && len(members) > 1 {
 			continue
 		}
-		if !c.tree.holds(pid) {
+		if !c.signalsFreely(pid) {
 			if _, err := c.caller.Do(raw.New(unix.SYS_KILL, raw.Int(pid), raw.Int(0))); err != nil || refused != nil {
 				continue
 			}

@@ -28,6 +28,8 @@ const (
 	fsSetXattr     = 0x401c581f
 	fsSetVersion   = 0x40087602
 	ext4SetVersion = 0x40086604
+	btrfsSetFlags  = 0x4008941a
+	fatSetAttrs    = 0x40047211
 	quotaOn        = 0x800002 << 8
 )
 
@@ -84,6 +86,8 @@ var entries = sync.OnceValue(func() []entry {
 		request(row(opWrite, "ioctl(FS_IOC_FSSETXATTR)", unix.SYS_IOCTL, setByIoctl(28), a0, zero, byFD, a1, a2), fsSetXattr),
 		request(row(opWrite, "ioctl(FS_IOC_SETVERSION)", unix.SYS_IOCTL, setByIoctl(4), a0, zero, byFD, a1, a2), fsSetVersion),
 		request(row(opWrite, "ioctl(EXT4_IOC_SETVERSION)", unix.SYS_IOCTL, setByIoctl(4), a0, zero, byFD, a1, a2), ext4SetVersion),
+		request(row(opWrite, "ioctl(BTRFS_IOC_SUBVOL_SETFLAGS)", unix.SYS_IOCTL, setByIoctl(8), a0, zero, byFD, a1, a2), btrfsSetFlags),
+		request(row(opWrite, "ioctl(FAT_IOCTL_SET_ATTRIBUTES)", unix.SYS_IOCTL, setByIoctl(4), a0, zero, byFD, a1, a2), fatSetAttrs),
 
 		row(opConnect, "connect", unix.SYS_CONNECT, connect),
 		row(opConnect, "sendto", unix.SYS_SENDTO, sendto).when(seccomp.IsNot(4, 0)),
@@ -169,6 +173,8 @@ var entries = sync.OnceValue(func() []entry {
 		request(door("ioctl(TIOCLINUX)", unix.SYS_IOCTL, typing), unix.TIOCLINUX),
 		request(door("ioctl(FS_IOC_ENABLE_VERITY)", unix.SYS_IOCTL, sealing), unix.FS_IOC_ENABLE_VERITY),
 		request(door("ioctl(FS_IOC_SET_ENCRYPTION_POLICY)", unix.SYS_IOCTL, sealing), unix.FS_IOC_SET_ENCRYPTION_POLICY),
+		request(door("ioctl(BTRFS_IOC_SET_RECEIVED_SUBVOL)", unix.SYS_IOCTL, sealing), 0xc0c89425),
+		request(door("ioctl(BTRFS_IOC_SET_RECEIVED_SUBVOL_32)", unix.SYS_IOCTL, sealing), 0xc0c09425),
 		request(door("ioctl(BTRFS_IOC_SNAP_CREATE)", unix.SYS_IOCTL, volumes), 0x50009401),
 		request(door("ioctl(BTRFS_IOC_SNAP_CREATE_V2)", unix.SYS_IOCTL, volumes), 0x50009417),
 		request(door("ioctl(BTRFS_IOC_SUBVOL_CREATE)", unix.SYS_IOCTL, volumes), 0x5000940e),
