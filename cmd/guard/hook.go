@@ -26,7 +26,7 @@ func init() {
 		if term.IsTerminal(int(os.Stdin.Fd())) {
 			return errors.New("the hook reads a tool call as JSON from Claude Code; `guard install` registers it")
 		}
-		return hook.Run(os.Stdin, hook.Options{Policy: *options, Version: version})
+		return hook.Run(os.Stdin, hook.Options{Policy: *options, Version: version, ForHumans: isForHumans})
 	}
 	root.AddCommand(cmd)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"guard/audit"
-	"guard/supervisor/gate"
 	"guard/supervisor/logbook"
 )
 
@@ -29,11 +28,8 @@ admin can stop anyone's. The exit status is 0 once it has ended, and 1 if it was
 		if cmd.Flags().Changed("session") {
 			names = append(names, session)
 		}
-		switch {
-		case len(names) == 0 || slices.Contains(names, ""):
+		if len(names) == 0 || slices.Contains(names, "") {
 			return errors.New("name the session to stop; `guard sessions --live` lists them")
-		case gate.InSession():
-			return exitError{exitNo, errors.New("sessions are stopped by a human, from a shell outside them")}
 		}
 		var failed error
 		for _, name := range names {

@@ -1,6 +1,6 @@
 // Package claude holds what the supervisor knows of Claude Code in particular.
-// The client changes often, so nothing here is needed for safety. It may import
-// policy and audit.
+// The client changes often, so no verdict of the gate is looser for what it fails
+// to recognise. It may import policy and audit.
 package claude
 
 import (

@@ -60,6 +60,12 @@ func (e *Event) Unannounced() bool {
 	return bytes.HasPrefix(e.Response, []byte(`"<tool_use_error>`)) && bytes.Contains(e.Response, []byte("EACCES"))
 }
 
+// Disallowed reports whether the client's own permission rules refused a call of a batch.
+func (e *Event) Disallowed() bool {
+	return bytes.HasPrefix(e.Response, []byte(`"<tool_use_error>`)) && bytes.Contains(e.Response, []byte("permission settings")) ||
+		bytes.HasPrefix(e.Response, []byte(`"Permission to read `))
+}
+
 func unmarshal[T any](data []byte, into *T) error {
 	return json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), into)
 }
@@ -127,16 +133,10 @@ func (e *Event) Call(home string) (c Call, err error) {
 			c.Path = filepath.Dir(in.Pattern[:strings.IndexAny(in.Pattern+"*", "*?[{")])
 		}
 	}
-	// The client trims a path, and drops its .. before it follows any link.
-	switch c.Path = strings.TrimSpace(c.Path); {
-	case c.Path == "" || strings.Contains(c.Path, "\x00"):
+	if strings.TrimSpace(c.Path) == "" || strings.Contains(c.Path, "\x00") {
 		return c, errors.New("its path is empty or holds a NUL")
-	case c.Path == "~" || strings.HasPrefix(c.Path, "~/"):
-		c.Path = home + c.Path[1:]
-	case !filepath.IsAbs(c.Path):
-		c.Path = e.Cwd + "/" + c.Path
 	}
-	c.Path = filepath.Clean(c.Path)
+	c.Path = e.absolute(c.Path, home)
 	return c, nil
 }
 
@@ -164,11 +164,6 @@ func (c *Call) Apply(old []byte) (_ []byte, known bool) {
 // Context returns a hook's output that gives the model a text to read.
 func (e *Event) Context(text string) []byte {
 	return e.output(map[string]string{"additionalContext": text})
-}
-
-// Denial returns a hook's output that stops the tool call.
-func (e *Event) Denial(reason string) []byte {
-	return e.output(map[string]string{"permissionDecision": "deny", "permissionDecisionReason": reason})
 }
 
 func (e *Event) output(fields map[string]string) []byte {

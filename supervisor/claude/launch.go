@@ -17,6 +17,8 @@ type Launch struct {
 	Program *policy.Program
 	// Args lacks the program's name.
 	Args, Env []string
+	// Private are globs for the files that the client may read, but not for the model.
+	Private []string
 	// Read reads a file with the client's own rights.
 	Read func(name string) ([]byte, error)
 }
@@ -50,17 +52,10 @@ func (l *Launch) flags() []string {
 const subcommands = "accept-program agents attach auth auto-mode doctor gateway import install kill logs mcp plugin plugins " +
 	"purge respawn rm setup-token stop ultrareview update upgrade daemon remote-control"
 
-// converses reports whether the client is to talk to the model in this process.
-// Any other first word is taken for a prompt: without the hooks, the model could
-// read the log-in.
+// converses reports whether the client may talk to the model. Any first word but a
+// subcommand is taken for a prompt.
 func (l *Launch) converses() bool {
-	if len(l.Args) > 0 && slices.Contains(strings.Fields(subcommands), l.Args[0]) {
-		return false
-	}
-	// A background session would keep this run's settings after the run.
-	return !slices.ContainsFunc(l.flags(), func(arg string) bool {
-		return slices.Contains([]string{"--bg", "--background", "-v", "--version", "-h", "--help"}, arg)
-	})
+	return len(l.Args) == 0 || !slices.Contains(strings.Fields(subcommands+" -v --version -h --help"), l.Args[0])
 }
 
 // object is a JSON object whose other keys are kept as they are.
@@ -84,6 +79,11 @@ func update[T any](o object, key string, value T, change func(*T) error) error {
 func (l *Launch) Prepare(hooks func() string) (notes []string) {
 	l.setenv("DISABLE_AUTOUPDATER", "1")
 	if !l.converses() {
+		return nil
+	}
+	defer l.keepPrivate()
+	// A background session would keep this run's settings after the run.
+	if slices.Contains(l.flags(), "--bg") || slices.Contains(l.flags(), "--background") {
 		return nil
 	}
 	const ownScrubbing = "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB"

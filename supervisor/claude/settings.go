@@ -40,7 +40,7 @@ const (
 // guard is the binary's absolute path.
 func GuardHook(guard string, flags ...string) HookGroup {
 	command := audit.Quote(append([]string{guard, "hook"}, flags...))
-	return HookGroup{judgedTools, []Hook{{Type: "command", Command: command, Timeout: 30, OnFailure: "block"}}}
+	return HookGroup{"*", []Hook{{Type: "command", Command: command, Timeout: 30, OnFailure: "block"}}}
 }
 
 // RunsGuard reports whether settings have `guard hook` judge tool calls.

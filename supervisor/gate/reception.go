@@ -15,8 +15,8 @@ import (
 )
 
 // Reception sets Claude Code up for the run. That happens at its exec stop, so it
-// does not matter what starts it, and no other program pays for it. Nothing that
-// it does is needed for safety. It is called on the tracer's thread.
+// does not matter what starts it, and no other program pays for it. It is
+// called on the tracer's thread.
 type Reception interface {
 	// Prepare may change the launch's Args and Env.
 	Prepare(*claude.Launch)
@@ -75,6 +75,7 @@ func (g *Gate) receive(caller *resolve.Caller, e *pendingExec, stack uint64) {
 	}
 	launch := launchOf(prog, clientLayer(e))
 	before := prog.Argv[:len(prog.Argv)-len(launch.Args)]
+	launch.Private = g.policy.Load().AgentOnly(prog, program.RealPath)
 	launch.Read = func(name string) ([]byte, error) { return g.readAs(caller, prog, name) }
 	reception.Prepare(launch)
 

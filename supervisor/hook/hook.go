@@ -28,6 +28,8 @@ import (
 type Options struct {
 	Policy  config.Options
 	Version string
+	// ForHumans reports whether arguments name a command of guard's that is not the agent's to run.
+	ForHumans func(args []string) bool
 }
 
 // Run judges the tool call that input describes. Any error is a refusal.
@@ -48,10 +50,13 @@ func Run(input io.Reader, o Options) error {
 		}
 		return nil
 	}
+	var foreign claude.Foreign
 	if call.Line == "" && call.Path == "" {
-		return nil
+		if foreign, err = e.Foreign(os.Getenv("HOME")); err != nil || foreign.Code == nil && foreign.Files == nil {
+			return err
+		}
 	}
-	refusal, err := decide(e, &call, &o)
+	refusal, err := decide(e, &call, &foreign, &o)
 	switch {
 	case err != nil:
 		return fmt.Errorf("refused, since the hook cannot judge this call; tell the user: %w", err)
@@ -103,7 +108,7 @@ func load(e *claude.Event, options config.Options) (*config.Config, error) {
 	return config.Load(options)
 }
 
-func decide(e *claude.Event, call *claude.Call, o *Options) (refusal string, err error) {
+func decide(e *claude.Event, call *claude.Call, foreign *claude.Foreign, o *Options) (refusal string, err error) {
 	c, err := load(e, o.Policy)
 	if err != nil {
 		return "", err
@@ -115,11 +120,16 @@ func decide(e *claude.Event, call *claude.Call, o *Options) (refusal string, err
 	if err != nil {
 		return "", err
 	}
-	j := newJudge(c, e, o.Policy.Flags(), log)
-	if call.Line != "" {
+	j := newJudge(c, e, o, log)
+	switch {
+	case call.Line != "":
 		refusal, err = j.line(call.Line)
-	} else {
-		refusal, err = j.file(call)
+	case call.Path != "":
+		agent := j.client()
+		agent.Agent = true
+		refusal, err = j.file(call, agent)
+	default:
+		refusal, err = j.foreign(foreign)
 	}
 	return refusal, errors.Join(err, log.Close(0, j.summary))
 }

@@ -26,14 +26,15 @@ type judge struct {
 	at         program.Place
 	stateDir   string
 	flags      []string
+	forHumans  func(args []string) bool
 	desk       *approval.Desk
 	memory     approval.Memory
 	summary    audit.Summary
 }
 
-func newJudge(c *config.Config, e *claude.Event, flags []string, log *logbook.Log) *judge {
+func newJudge(c *config.Config, e *claude.Event, o *Options, log *logbook.Log) *judge {
 	return &judge{
-		rules: c.Policy, identifier: program.NewIdentifier(), event: e, stateDir: c.StateDir, flags: flags,
+		rules: c.Policy, identifier: program.NewIdentifier(), event: e, stateDir: c.StateDir, flags: o.Policy.Flags(), forHumans: o.ForHumans,
 		at: program.Place{Cwd: program.RealPath(e.Cwd), Env: os.Environ()}, desk: service.NewDesk(c, log),
 	}
 }
@@ -66,12 +67,10 @@ func (j *judge) client() *policy.Program {
 }
 
 // file judges a call of a file tool.
-func (j *judge) file(call *claude.Call) (string, error) {
-	agent := j.client()
-	agent.Agent = true
+func (j *judge) file(call *claude.Call, by *policy.Program) (string, error) {
 	var acts []act
 	for _, op := range call.Ops {
-		a := j.decide(agent, op, call.Path, func(a *policy.Action) {
+		a := j.decide(by, op, call.Path, func(a *policy.Action) {
 			if op != policy.Write || !j.rules.Inspects(a.Path) {
 				return
 			}
@@ -81,7 +80,7 @@ func (j *judge) file(call *claude.Call) (string, error) {
 				}
 			}
 		})
-		if v, private := private(j.rules, op, a.Path); private {
+		if v, private := private(j.rules, op, a.Path); private && v.Decision > a.verdict.Decision {
 			a.verdict = v
 		}
 		if a.verdict.Decision == policy.Deny || a.verdict.Decision == policy.Ask && a.verdict.Quiet {
@@ -113,7 +112,7 @@ func (j *judge) file(call *claude.Call) (string, error) {
 func private(rules *policy.Policy, op policy.Op, path string) (policy.Verdict, bool) {
 	v := rules.Decide(policy.Action{Op: op, Path: path, Trial: true})
 	_, err := os.Lstat(path)
-	return v, err == nil && v.Decision == policy.Deny && strings.HasPrefix(v.Rule, claude.LoginRule)
+	return v, err == nil && v.Decision != policy.Allow && strings.HasPrefix(v.Rule, claude.LoginRule)
 }
 
 func (a *act) record() audit.Record {

@@ -21,9 +21,6 @@ func ownRule(reason string) policy.Verdict {
 	return policy.Verdict{Decision: policy.Deny, Rule: "guard-self", Reason: reason}
 }
 
-// humanOnly lists guard's commands that are a human's to run.
-var humanOnly = []string{"approve", "deny", "revoke", "install", "prune", "policy trust"}
-
 var policyFlags = []string{"--profile", "--policy", "--workspace", "--label"}
 
 // selfService says why a line would have the agent lift its own limits, or "".
@@ -36,11 +33,9 @@ func (j *judge) selfService(line string, commands []tier.Command) string {
 			continue
 		}
 		words, flags := parseGuard(c.Argv[1:])
-		verb := strings.Join(words, " ") + " "
 		switch {
-		case slices.ContainsFunc(humanOnly, func(only string) bool { return strings.HasPrefix(verb, only+" ") }),
-			!c.Literal && len(words) > 0 && strings.ContainsAny(words[0], "$`"):
-			return "approvals and guard's set-up are a human's; ask the user to run this in another shell"
+		case j.forHumans(c.Argv[1:]), !c.Literal && len(words) > 0 && strings.ContainsAny(words[0], "$`"):
+			return "approvals, sessions and guard's set-up are a human's; ask the user to run this in another shell"
 		case len(words) > 0 && slices.Contains([]string{"exec", "run", "shell"}, words[0]) && !slices.Equal(flags, j.flags):
 			return "it would choose another policy than the hook's, whose flags are: " + cmp.Or(audit.Quote(j.flags), "none")
 		}

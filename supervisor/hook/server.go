@@ -84,6 +84,8 @@ func (s *Server) answer(e *claude.Event) []byte {
 		for _, failed := range e.Calls {
 			if failed.Cwd = e.Cwd; failed.Unannounced() {
 				lines = append(lines, s.explain(&failed))
+			} else if failed.Disallowed() {
+				lines = append(lines, s.recordLogin(&failed))
 			}
 		}
 		if text := strings.TrimSpace(strings.Join(lines, "\n")); text != "" {
@@ -93,9 +95,6 @@ func (s *Server) answer(e *claude.Event) []byte {
 		call, err := e.Call(os.Getenv("HOME"))
 		if err != nil {
 			break
-		}
-		if line := s.keepLogin(e, &call); line != "" {
-			return e.Denial(line)
 		}
 		service.Announce(s.gate, toolCall(e, &call))
 	}
@@ -121,10 +120,11 @@ func (s *Server) explain(e *claude.Event) string {
 	return "guard: " + gate.RefusalLine(new(gate.VerdictRecord(audit.Read, &v)), path, advice)
 }
 
-// keepLogin refuses a tool call on the client's log-in. The gate cannot tell that
-// from the client's own use of the file.
-func (s *Server) keepLogin(e *claude.Event, call *claude.Call) string {
-	if call.Path == "" {
+// recordLogin logs and words the client's refusal of a tool call on its log-in, which
+// never reaches the gate, or returns "".
+func (s *Server) recordLogin(e *claude.Event) string {
+	call, err := e.Call(os.Getenv("HOME"))
+	if err != nil || call.Path == "" {
 		return ""
 	}
 	path, op := program.RealPath(call.Path), call.Ops[0]
