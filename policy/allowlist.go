@@ -224,7 +224,7 @@ func (d *derivation) carve(dir, at string, by *entry) error {
 func (d *derivation) isTemp(dir string) bool {
 	return slices.ContainsFunc(d.env.Dirs[Temp], func(temp string) bool {
 		temp, _ = d.env.Files.Resolve(temp)
-		return Within(dir, temp) && !slices.ContainsFunc(d.carvedFrom(temp), func(hole string) bool { return Within(dir, hole) })
+		return Within(dir, temp) && !slices.ContainsFunc(d.env.carvedFrom(temp), func(hole string) bool { return Within(dir, hole) })
 	})
 }
 

@@ -24,7 +24,7 @@ func (p *Program) Layers() (layers []*Program) {
 }
 
 // Trusts reports whether the tree could not have written a program's own file.
-func (p *Policy) Trusts(prog *Program) bool { return p.trusts(prog, prog.Path) }
+func (p *Policy) Trusts(prog *Program) bool { return p.trusts(sessionView, prog, prog.Path) }
 
 // namesHelper lists the variables by which a tool that reaches a server is told
 // to run another program.
@@ -34,22 +34,22 @@ var namesHelper = []string{"GIT_SSH", "GIT_SSH_COMMAND", "GIT_PROXY_COMMAND", "S
 // other code.
 func (p *Policy) Tampered(prog *Program) (settings []string) {
 	for _, entry := range prog.Env {
-		if p.planted(entry, loadsCode) || p.planted(entry, namesHelper) {
+		if p.env.planted(entry, loadsCode) || p.env.planted(entry, namesHelper) {
 			settings = append(settings, entry)
 		}
 	}
 	return settings
 }
 
-func (p *Policy) planted(entry string, names []string) bool {
+func (e *Env) planted(entry string, names []string) bool {
 	name, value, _ := strings.Cut(entry, "=")
-	return value != "" && slices.Contains(names, name) && !slices.Contains(p.env.Environ, entry)
+	return value != "" && slices.Contains(names, name) && !slices.Contains(e.Environ, entry)
 }
 
 // AllowsItself reports whether a shell would be allowed but for the commands in
 // its line.
 func (p *Policy) AllowsItself(prog *Program, line []*Program) bool {
-	t := p.tallyExec(prog, p.ownRisks(prog, line), false)
+	t := p.tallyExec(prog, p.ownRisks(prog, line), false, [stacks]bool{})
 	return !t.refuses()
 }
 

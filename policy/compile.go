@@ -40,6 +40,8 @@ type Policy struct {
 	// refusesSomeDeletes says that a rule may refuse a delete to some programs, or at
 	// some times, and not to others.
 	refusesSomeDeletes bool
+	// ceiling says that there is an admin's or a central file.
+	ceiling, ceilingHasProfile bool
 }
 
 // An entry is a rule in force.
@@ -51,19 +53,27 @@ type entry struct {
 	window  *window
 	servers []Servers
 	verdict Verdict
+	// byPlace says that its labels hold in some places and not in others.
+	byPlace bool
+}
+
+// conditional reports whether a rule may hit some actions on a path and not others.
+func (r *entry) conditional() bool {
+	return r.namesProgram() || r.timed() || r.window != nil || r.settings != nil || r.byPlace
 }
 
 // Compile makes a policy of files and a profile. If profile is empty, the
 // files choose. Preconditions: no source is in LayerSelf or a profile's layer.
 func Compile(sources []Source, profile string, env Env) (*Policy, error) {
 	p := &Policy{env: env, programDirs: map[*programPath][]string{}, watched: map[string]bool{}}
+	p.env.Account = cmp.Or(env.Account, &env)
 	if err := p.gather(sources, profile); err != nil {
 		return nil, err
 	}
 	p.name()
-	for layer, r := range p.written() {
-		if r.applies(&p.env) {
-			p.rules = append(p.rules, p.entry(r, layer))
+	for layer, r := range p.inForce() {
+		if labelled, byPlace := r.byLabels(p.envIn(r.view)); labelled && r.applies(p.envIn(r.view)) {
+			p.rules = append(p.rules, p.entry(r, layer, byPlace))
 		}
 	}
 	if err := p.loadTiers(); err != nil {
@@ -85,6 +95,7 @@ func (p *Policy) gather(given []Source, profile string) error {
 	}
 	p.profile = cmp.Or(profile, named[LayerFlags], named[LayerProject], named[LayerUser], named[LayerAdmin], named[LayerCentral], DefaultProfile)
 	p.sources = append(slices.Clone(given), Source{LayerSelf, selfProtection(&p.env)})
+	p.ceiling, p.ceilingHasProfile = p.hasCeiling(), named[LayerAdmin] != "" || named[LayerCentral] != ""
 	for layer, name := range map[Layer]string{
 		LayerProfile: p.profile, LayerCentralProfile: named[LayerCentral],
 		LayerAdminProfile: named[LayerAdmin], LayerUntrustedProfile: named[LayerUntrusted],
@@ -148,16 +159,19 @@ func byPrecedence(a, b *rule) int {
 	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(b.strictness(), a.strictness()))
 }
 
-func (p *Policy) entry(r *rule, layer Layer) entry {
-	e := entry{rule: r, rank: len(p.rules), layer: layer, stack: layer.stack(), verdict: Verdict{
+func (p *Policy) entry(r *rule, layer Layer, byPlace bool) entry {
+	e := entry{rule: r, rank: len(p.rules), layer: layer, stack: layer.stack() + stack(r.view), byPlace: byPlace, verdict: Verdict{
 		Decision: r.action, Quiet: r.quiet, Force: r.force, Admin: r.admin, Rule: r.id, Reason: r.reason,
 		Version: p.version, SHA256: p.sha256, File: r.file.Name, Line: r.line,
 	}}
 	if r.reason == "" && r.action != Allow {
 		e.verdict.Reason = "by the policy in " + r.file.Name
 	}
+	if r.view == accountView && r.action != Allow {
+		e.verdict.Reason += byAccount
+	}
 	if r.rate.count != 0 {
-		e.window = p.env.Rates.window(rateKey{layer, r.file.Name, r.id})
+		e.window = p.env.Rates.window(rateKey{layer, r.view, r.file.Name, r.id})
 	}
 	return e
 }
@@ -171,7 +185,7 @@ func (p *Policy) indexPrograms(rank int) {
 	}
 	// A profile has those only where it refuses every other program too.
 	if r.action != Allow && r.ops&setOf(Write, Delete) != 0 && !p.rules[rank].layer.isProfile() {
-		p.refusesSomeDeletes = p.refusesSomeDeletes || r.namesProgram() || r.timed() || r.rate.count != 0
+		p.refusesSomeDeletes = p.refusesSomeDeletes || r.namesProgram() || r.timed() || r.rate.count != 0 || p.rules[rank].byPlace
 	}
 	if r.ops != setOf(Exec) && r.namesProgram() {
 		p.actors.add(rank, r.commands)
@@ -186,7 +200,7 @@ func (p *Policy) indexPrograms(rank int) {
 		if c.path == nil {
 			continue
 		}
-		p.programDirs[c.path] = p.programDirsOf(c.path.dir)
+		p.programDirs[c.path] = p.programDirsOf(r, c.path.dir)
 		if r.doubts() && c.path.file != "" {
 			for _, dir := range p.programDirs[c.path] {
 				p.watched[dir+"/"+c.path.file] = true

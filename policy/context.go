@@ -67,8 +67,13 @@ func (m *match) readDays(n *yaml.Node) error {
 
 func (m *match) timed() bool { return m.hours != nil || m.days != 0 }
 
-// current reports whether a rule's hours and days hold at a time.
-func (r *rule) current(now time.Time) bool {
+// current reports whether a rule's hours and days hold now. A ceiling's go by the
+// host's zone in either view.
+func (p *Policy) current(r *entry) bool {
+	now := p.env.Now()
+	if r.stack.isCeiling() {
+		now = p.env.Account.Now()
+	}
 	if r.file.zone != nil {
 		now = now.In(r.file.zone)
 	}
@@ -109,13 +114,8 @@ func (e *Env) switchedOn(name string) bool {
 	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(e.getenv(name)))
 }
 
-// applies reports whether a rule's users, labels and env hold. They are fixed
+// applies reports whether a rule's users and env hold. They are fixed
 // for a session.
 func (m *match) applies(env *Env) bool {
-	for key, values := range m.labels {
-		if !slices.Contains(values, env.Labels[key]) {
-			return false
-		}
-	}
 	return (m.env == nil || slices.ContainsFunc(m.env, env.switchedOn)) && (m.users == nil || slices.ContainsFunc(m.users, env.IsUser))
 }

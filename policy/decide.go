@@ -91,7 +91,7 @@ func (p *Policy) firstHits(a *Action, hits []hit) (first [stacks]*entry, offered
 			(!r.namesProgram() || who != nil && has(who.acts, rank)) &&
 			(!network || r.reaches(a)) &&
 			(r.settings == nil || r.settings.added(a, r.action != Allow)) &&
-			(!r.timed() || r.current(p.env.Now())) &&
+			(!r.timed() || p.current(r)) && (!r.byPlace || p.labelled(r, a.Path, a.Program)) &&
 			(r.window == nil || !a.Trial && r.window.over(r.rate, p.env.Now())) {
 			first[r.stack] = r
 		}
@@ -132,6 +132,8 @@ func (c *candidates) next() (rank int) {
 // A tally joins the first hits of the stacks.
 type tally struct {
 	decided [stacks]bool
+	// vouches tells the stacks whose rule has looked at the arguments and allowed them.
+	vouches [stacks]bool
 	// strictest is nil until a rule hits.
 	strictest *entry
 	// force and admin are kept apart, since two stacks may each ask for one.
@@ -141,7 +143,7 @@ type tally struct {
 }
 
 func (t *tally) add(r *entry) {
-	t.decided[r.stack] = true
+	t.decided[r.stack], t.vouches[r.stack] = true, r.action == Allow && r.args != nil
 	t.force, t.admin = t.force || r.force, t.admin || r.admin
 	t.uncovered = t.uncovered || r.action == Ask && !r.isCovered()
 	// Of equal refusals the highest authority is named; of allows, the last,

@@ -15,6 +15,8 @@ type Env struct {
 	// IsUser reports whether the session's user has a name, or is in an @group.
 	IsUser func(name string) bool
 	Labels map[string]string
+	// Places are in order: a later one's labels override an earlier one's.
+	Places []LabelledPlace
 	// Environ is the environment that the tree starts with.
 	Environ []string
 	Now     func() time.Time
@@ -25,6 +27,10 @@ type Env struct {
 	// StateDirs are kept from the tree altogether. OwnFiles, and all beneath
 	// them, can be read but not changed.
 	StateDirs, OwnFiles []string
+	// Account is the session as it would be with nothing of the user's: no variable,
+	// flag, link or time zone. It needs no Rates, StateDirs or OwnFiles. If nil, it is
+	// the session itself.
+	Account *Env
 }
 
 func (e *Env) getenv(name string) string {
@@ -89,14 +95,24 @@ type stack uint8
 
 const (
 	stackSelf stack = iota
+	// Each ceiling's stack is followed by the one for the account's view.
 	stackCentral
+	stackCentralAccount
 	stackAdmin
+	stackAdminAccount
 	stackUntrusted
 	stackMain
 	stacks
 )
 
-func (s stack) isCeiling() bool { return s == stackCentral || s == stackAdmin }
+func (s stack) isCeiling() bool { return stackCentral <= s && s <= stackAdminAccount }
+
+func (s stack) view() view {
+	if s == stackCentralAccount || s == stackAdminAccount {
+		return accountView
+	}
+	return sessionView
+}
 
 func (l Layer) stack() stack {
 	switch l {

@@ -7,10 +7,20 @@ import (
 )
 
 // DecideLaunch returns the verdict on the program that the user asked guard to
-// run. Only a rule that denies it counts: no ask, and no profile.
+// run. That is the user's own yes, so of the user's layers only a rule that denies it
+// counts: no ask, and no profile. A ceiling holds in full.
 func (p *Policy) DecideLaunch(prog *Program) Verdict {
 	v := p.decideExec(prog, true)
-	if v.Decision != Deny {
+	// Running a file shows it to whoever chose the environment.
+	readers, _ := p.firstHits(&Action{Op: Read, Program: prog, Path: prog.Path, Trial: true}, nil)
+	for _, r := range readers {
+		if r != nil && r.stack.isCeiling() && !r.layer.isProfile() && r.action > v.Decision {
+			level := v.Tier
+			v = r.verdict
+			v.Tier = level
+		}
+	}
+	if v.Decision == Allow {
 		v = Verdict{Rule: "launch", Reason: "named on guard's command line", Tier: v.Tier, Version: p.version, SHA256: p.sha256}
 	}
 	return v
@@ -19,24 +29,25 @@ func (p *Policy) DecideLaunch(prog *Program) Verdict {
 // decideExec judges a program and, for a shell, each command of its line, so
 // that a line which would be refused is not half done.
 func (p *Policy) decideExec(prog *Program, launch bool) Verdict {
-	var parts tally
-	var culprit *Program
-	for i, part := range prog.Line {
-		t := p.tallyExec(part, p.ownRisks(part, prog.Line[i+1:]), launch)
-		// A line can do without what is refused quietly, and would not know why it failed.
-		if t.refuses() && !t.strictest.quiet && parts.join(t) {
-			culprit = part
-		}
-	}
+	parts, culprit := p.tallyLine(prog, launch, [stacks]bool{})
 	risks, whole := p.subject(prog).risks, prog.runsLine()
 	if whole || culprit == nil {
 		risks = p.ownRisks(prog, prog.Line)
 	}
-	t := p.tallyExec(prog, risks, launch)
+	t := p.tallyExec(prog, risks, launch, [stacks]bool{})
 	// What a mere wrapper starts is refused at its own exec, and so is a part of
 	// a line that a rule has looked at and allowed.
 	vouched := t.strictest != nil && t.strictest.action == Allow && t.strictest.args != nil
-	if !whole || vouched || culprit == nil || !t.join(parts) {
+	if vouched && !t.strictest.layer.isProfile() {
+		// Such a rule speaks only for its own stack, and not for a ceiling.
+		for s := range stacks {
+			t.vouches[s] = t.vouches[s] || !s.isCeiling()
+		}
+		parts, culprit = p.tallyLine(prog, launch, t.vouches)
+	} else if vouched {
+		culprit = nil
+	}
+	if !whole || culprit == nil || !t.join(parts) {
 		culprit = nil
 	}
 	v, finding := p.verdict(t), p.Risk(prog)
@@ -53,6 +64,19 @@ func (p *Policy) decideExec(prog *Program, launch bool) Verdict {
 	return v
 }
 
+// tallyLine joins the refusals of the commands in a line, and returns the command
+// with the strictest.
+func (p *Policy) tallyLine(prog *Program, launch bool, skipped [stacks]bool) (parts tally, culprit *Program) {
+	for i, part := range prog.Line {
+		t := p.tallyExec(part, p.ownRisks(part, prog.Line[i+1:]), launch, skipped)
+		// A line can do without what is refused quietly, and would not know why it failed.
+		if t.refuses() && !t.strictest.quiet && parts.join(t) {
+			culprit = part
+		}
+	}
+	return parts, culprit
+}
+
 // runsLine reports whether the program is a shell with a -c line.
 func (p *Program) runsLine() bool {
 	_, ok := shell.Line(p.Argv)
@@ -65,7 +89,7 @@ func (p *Program) runsLine() bool {
 func (p *Policy) ownRisks(prog *Program, following []*Program) [stacks]risk {
 	s := p.subject(prog)
 	risks := s.risks
-	if len(following) == 0 || !slices.Contains(s.proven[0].names, prog.OwnName()) {
+	if len(following) == 0 {
 		return risks
 	}
 	if !prog.runsLine() {
@@ -76,6 +100,9 @@ func (p *Policy) ownRisks(prog *Program, following []*Program) [stacks]risk {
 		following = following[:1]
 	}
 	for i := range risks {
+		if !slices.Contains(s.provenIn(stack(i).view())[0].names, prog.OwnName()) {
+			continue
+		}
 		var started risk
 		for _, part := range following {
 			started.raise(p.subject(part).risks[i])
@@ -88,12 +115,14 @@ func (p *Policy) ownRisks(prog *Program, following []*Program) [stacks]risk {
 	return risks
 }
 
-func (p *Policy) tallyExec(prog *Program, risks [stacks]risk, launch bool) (t tally) {
+func (p *Policy) tallyExec(prog *Program, risks [stacks]risk, launch bool, skipped [stacks]bool) (t tally) {
+	t.decided = skipped
 	s := p.subject(prog)
 	var operands [][]hit
 	for _, rank := range p.execs.candidates(s.suspected) {
 		r := &p.rules[rank]
-		if t.decided[r.stack] || launch && r.layer.isProfile() || r.under != nil && !has(s.above, rank) ||
+		waived := launch && !r.stack.isCeiling()
+		if t.decided[r.stack] || waived && r.layer.isProfile() || r.under != nil && !has(s.above, rank) ||
 			!risks[r.stack].meets(r.rule) || !p.names(r.rule, prog, s) {
 			continue
 		}
@@ -105,7 +134,12 @@ func (p *Policy) tallyExec(prog *Program, risks [stacks]risk, launch bool) (t ta
 				continue
 			}
 		}
-		if (!r.timed() || r.current(p.env.Now())) && (r.window == nil || r.window.overFor(s.command, r.rate, p.env.Now())) {
+		switch {
+		case r.timed() && !p.current(r), r.byPlace && !p.labelled(r, "", prog):
+		case r.window != nil && !r.window.overFor(s.command, r.rate, p.env.Now()):
+		case waived && r.action == Ask:
+			t.decided[r.stack] = true
+		default:
 			t.add(r)
 		}
 	}
@@ -135,5 +169,5 @@ func (r *rule) coversOperands(rank int, operands [][]hit) bool {
 // NeedsOperands reports whether a rule may look at a program's Operands. It
 // does not count as deciding on the program.
 func (p *Policy) NeedsOperands(prog *Program) bool {
-	return slices.ContainsFunc(p.execs.candidates(prog.suspected()), func(rank int) bool { return p.rules[rank].namesPaths() })
+	return slices.ContainsFunc(p.execs.candidates(prog.suspected()), func(rank int) bool { return p.rules[rank].namesPaths() || p.rules[rank].byPlace })
 }

@@ -61,17 +61,6 @@ func readProfile(into *string, n *yaml.Node) error {
 	return checkProfile(*into)
 }
 
-func (f *File) readZone(n *yaml.Node) error {
-	name, err := text(n)
-	if err != nil || name == "local" {
-		return err
-	}
-	if f.zone, err = time.LoadLocation(name); err != nil {
-		return fmt.Errorf("unknown timezone %q; use a name such as UTC or Europe/Berlin", name)
-	}
-	return nil
-}
-
 var errTooManyPatterns = fmt.Errorf("over %d patterns once braces are expanded; use * instead", maxPatterns)
 
 func (f *File) readRules(n *yaml.Node) error {

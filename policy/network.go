@@ -48,7 +48,7 @@ func (p *Policy) indexPeers() {
 			p.hosts.add(h, mark{hit: hitOf(rank, false), narrows: r.action != Allow})
 		}
 		for _, s := range r.services {
-			r.servers = append(r.servers, p.servers(s))
+			r.servers = append(r.servers, p.servers(r.view, s))
 		}
 	}
 }

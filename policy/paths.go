@@ -19,12 +19,13 @@ func (p *Policy) indexPaths() {
 	enter := func(rank int, not bool, glob pattern) {
 		r := p.rules[rank].rule
 		m := mark{hit: hitOf(rank, not), ops: r.ops, narrows: not == (r.action == Allow)}
-		for _, root := range p.roots(glob.variable) {
-			realRoot, _ := p.env.Files.Resolve(root)
+		files := p.envIn(r.view).Files
+		for _, root := range p.rootsIn(r.view, glob.variable, m.narrows) {
+			realRoot, _ := files.Resolve(root)
 			if glob.variable == Temp {
-				m.except = p.carvedFrom(realRoot)
+				m.except = p.envIn(r.view).carvedFrom(realRoot)
 			}
-			switch resolved, hops := p.env.Files.Resolve(root + glob.literal); {
+			switch resolved, hops := files.Resolve(root + glob.literal); {
 			case r.exact:
 				p.paths.add(glob.literal, glob.globs, m)
 			case !not && glob.globs == nil && p.lacks(resolved, &p.rules[rank]):
@@ -35,7 +36,7 @@ func (p *Policy) indexPaths() {
 				}
 			default:
 				p.paths.add(realRoot+glob.literal, glob.globs, m)
-				if resolved, hops = p.env.Files.Resolve(realRoot + glob.literal); hops != nil {
+				if resolved, hops = files.Resolve(realRoot + glob.literal); hops != nil {
 					detours = append(detours, detour{resolved, glob.globs, m, hops})
 				}
 			}
@@ -63,18 +64,13 @@ func (p *Policy) indexPaths() {
 	}
 }
 
-func (p *Policy) roots(variable Variable) []string {
-	if variable == "" {
-		return []string{"/"}
-	}
-	return p.env.Dirs[variable]
-}
+func (p *Policy) roots(variable Variable) []string { return p.rootsIn(sessionView, variable, false) }
 
 // carvedFrom returns the home and workspace that lie inside a temporary
 // directory, and so are not temporary.
-func (p *Policy) carvedFrom(temp string) (dirs []string) {
-	for _, dir := range slices.Concat(p.env.Dirs[Home], p.env.Dirs[Workspace], p.env.Dirs[GitDir]) {
-		if dir, _ = p.env.Files.Resolve(dir); Within(dir, temp) {
+func (e *Env) carvedFrom(temp string) (dirs []string) {
+	for _, dir := range slices.Concat(e.Dirs[Home], e.Dirs[Workspace], e.Dirs[GitDir]) {
+		if dir, _ = e.Files.Resolve(dir); Within(dir, temp) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -95,15 +91,16 @@ func (p *Policy) lacks(file string, r *entry) bool {
 // directly under the root, such as /bin, are the system's.
 func (p *Policy) plantable(hops []Hop) bool {
 	return slices.ContainsFunc(hops, func(hop Hop) bool {
-		return path.Dir(hop.Link) != "/" && p.everAllows(Action{Path: hop.Link, Beneath: true})
+		return path.Dir(hop.Link) != "/" && p.everAllows(sessionView, Action{Path: hop.Link, Beneath: true})
 	})
 }
 
-func (p *Policy) programDirsOf(glob pattern) (dirs []string) {
-	for _, root := range p.roots(glob.variable) {
-		root, _ = p.env.Files.Resolve(root)
+func (p *Policy) programDirsOf(r *rule, glob pattern) (dirs []string) {
+	files := p.envIn(r.view).Files
+	for _, root := range p.rootsIn(r.view, glob.variable, r.action != Allow) {
+		root, _ = files.Resolve(root)
 		dirs = append(dirs, path.Clean(root+glob.literal))
-		if resolved, hops := p.env.Files.Resolve(root + glob.literal); hops != nil && !p.plantable(hops) {
+		if resolved, hops := files.Resolve(root + glob.literal); hops != nil && !p.plantable(hops) {
 			dirs = append(dirs, resolved)
 		}
 	}
@@ -125,23 +122,22 @@ func (p *Policy) Inspects(file string) bool {
 // Writable reports whether the policy lets any program of the tree, at any
 // time, write a file unasked.
 func (p *Policy) Writable(file string) bool {
-	return p.everAllows(Action{Path: file})
+	return p.everAllows(sessionView, Action{Path: file})
 }
 
 // everAllows decides a write with every doubt in favour of it.
-func (p *Policy) everAllows(a Action) bool {
+func (p *Policy) everAllows(v view, a Action) bool {
 	var buffer [32]hit
 	hits := p.paths.lookup(a.Path, Write, a.Beneath, buffer[:0])
 	var decided [stacks]bool
 	for c := (candidates{hits, p.pathlessWrites}); c.more(); {
 		rank := c.next()
 		r := &p.rules[rank]
-		conditional := r.namesProgram() || r.timed() || r.window != nil || r.settings != nil
 		switch {
 		case decided[r.stack] || !r.covers(rank, hits) || !a.is(r.kinds):
 		case r.action == Allow:
 			decided[r.stack] = true
-		case !conditional:
+		case !r.conditional() && p.heededIn(v, r):
 			return false
 		}
 	}

@@ -36,7 +36,7 @@ type Program struct {
 	// policy watches are needed.
 	Twins []string
 	// Fixed says that the system itself keeps the user from replacing the file
-	// and its Links. It is needed only where the policy finds one Writable.
+	// and its Links. It is needed only where the policy Doubts one.
 	Fixed bool
 	// MultiCall says that the file holds many programs, and runs the one that
 	// OwnName names.
@@ -167,19 +167,19 @@ func (p *Program) suspected() []identity {
 
 // proven returns what the program is sure to be, for rules that allow. A name
 // counts only where the tree could not have put it.
-func (p *Policy) proven(prog *Program) []identity {
+func (p *Policy) proven(v view, prog *Program) []identity {
 	var all []identity
 	for ; ; prog = prog.Inner {
 		paths := []string{prog.Path}
 		var names []string
-		trusted := p.trusts(prog, prog.Path)
+		trusted := p.trusts(v, prog, prog.Path)
 		switch {
 		case trusted && prog.MultiCall:
 			names = []string{prog.OwnName()}
 		case trusted:
 			names = []string{path.Base(prog.Path)}
 			for _, link := range slices.Backward(prog.Links) {
-				if !p.trusts(prog, link) {
+				if !p.trusts(v, prog, link) {
 					break
 				}
 				paths, names = append(paths, link), append(names, path.Base(link))
@@ -194,8 +194,8 @@ func (p *Policy) proven(prog *Program) []identity {
 
 // trusts reports whether one of a program's paths is beyond the tree's reach.
 // The program that the user launched is their own choice, wherever it lies.
-func (p *Policy) trusts(prog *Program, file string) bool {
-	return prog.Agent && prog.Parent == nil || prog.Fixed || !p.Writable(file)
+func (p *Policy) trusts(v view, prog *Program, file string) bool {
+	return prog.Agent && prog.Parent == nil || prog.Fixed || !p.everAllows(v, Action{Path: file})
 }
 
 func (p *Program) identity(names, paths []string) identity {
@@ -218,6 +218,6 @@ var loadsCode = []string{
 }
 
 // tampered reports whether the tree has set a variable that loads code.
-func (p *Policy) tampered(prog *Program) bool {
-	return slices.ContainsFunc(prog.Env, func(entry string) bool { return p.planted(entry, loadsCode) })
+func (p *Policy) tampered(v view, prog *Program) bool {
+	return slices.ContainsFunc(prog.Env, func(entry string) bool { return p.envIn(v).planted(entry, loadsCode) })
 }

@@ -82,6 +82,7 @@ type Rates struct {
 
 type rateKey struct {
 	layer    Layer
+	view     view
 	file, id string
 }
 

@@ -189,7 +189,7 @@ func (s *survey) judge(at region, sure, maybe []hit) (o outlook) {
 		rank := c.next()
 		r := &s.rules[rank]
 		in, out := hitOf(rank, false), hitOf(rank, true)
-		conditional := r.namesProgram() || r.timed() || r.window != nil || r.settings != nil
+		conditional := r.conditional()
 		switch {
 		case decided[r.stack] || !r.kinds.admits(s.kind) || r.indexed() && !has(maybe, in) || has(sure, out):
 			continue

@@ -80,6 +80,10 @@ func (f *File) readTiers(n *yaml.Node) error {
 // but the other ceiling.
 func (p *Policy) loadTiers() error {
 	for s := range stacks {
+		if s.view() == accountView {
+			p.tables[s] = p.tables[s-1]
+			continue
+		}
 		added := map[tier.Tier][]string{}
 		for _, source := range p.sources {
 			if own := source.Layer.stack(); own == s || own.isCeiling() && !s.isCeiling() {
@@ -100,10 +104,14 @@ func (p *Policy) loadTiers() error {
 
 func (p *Policy) assess(prog *Program, s, parent *subject) (risks [stacks]risk) {
 	for i := range stacks {
-		if same := slices.Index(p.tables[:i], p.tables[i]); same >= 0 {
+		same := stack(0)
+		for p.tables[same] != p.tables[i] || p.ceiling && same.view() != i.view() {
+			same++
+		}
+		if same < i {
 			risks[i] = risks[same]
 		} else {
-			risks[i] = p.classify(p.tables[i], prog, s, parent.policy != nil && parent.risks[i].Tier == tier.R0)
+			risks[i] = p.classify(i, prog, s, parent.policy != nil && parent.risks[i].Tier == tier.R0)
 		}
 	}
 	return risks
@@ -111,13 +119,14 @@ func (p *Policy) assess(prog *Program, s, parent *subject) (risks [stacks]risk) 
 
 // classify takes a program's tier from what it is proven to be, and raises it
 // by the known dangers of whatever else it may be.
-func (p *Policy) classify(table *tier.Table, prog *Program, s *subject, parentReadOnly bool) risk {
+func (p *Policy) classify(in stack, prog *Program, s *subject, parentReadOnly bool) risk {
+	table, proven := p.tables[in], s.provenIn(in.view())
 	actor := prog
-	for range s.proven[1:] {
+	for range proven[1:] {
 		actor = actor.Inner
 	}
 	name := actor.OwnName()
-	trusted := slices.Contains(s.proven[len(s.proven)-1].names, name) && !p.tampered(prog)
+	trusted := slices.Contains(proven[len(proven)-1].names, name) && !p.tampered(in.view(), prog)
 	argv := append([]string{path.Dir(actor.Path) + "/" + name}, judgedArgs(actor)...)
 	if trusted && parentReadOnly && tier.Helps(prog.Parent.OwnName(), argv) {
 		return risk{}
@@ -126,7 +135,7 @@ func (p *Policy) classify(table *tier.Table, prog *Program, s *subject, parentRe
 		if word == argv[0] {
 			return !trusted
 		}
-		return p.mayBeWritten(word, prog.Line)
+		return p.mayBeWritten(in.view(), word, prog.Line)
 	}))
 	seen := []string{name}
 	for _, id := range s.suspected {
@@ -145,13 +154,13 @@ func (p *Policy) classify(table *tier.Table, prog *Program, s *subject, parentRe
 
 // mayBeWritten reports whether the tree could have written a program that a
 // line names. A bare name that was not found is judged if it ever runs.
-func (p *Policy) mayBeWritten(word string, line []*Program) bool {
+func (p *Policy) mayBeWritten(v view, word string, line []*Program) bool {
 	for _, part := range line {
 		if part.Argv[0] == word {
-			return !p.trusts(part, part.Path)
+			return !p.trusts(v, part, part.Path)
 		}
 	}
-	return strings.Contains(word, "/") && (!path.IsAbs(word) || p.Writable(path.Clean(word)))
+	return strings.Contains(word, "/") && (!path.IsAbs(word) || p.everAllows(v, Action{Path: path.Clean(word)}))
 }
 
 // judgedArgs returns a program's arguments without what the agent wraps around

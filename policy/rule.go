@@ -16,6 +16,7 @@ import (
 type rule struct {
 	file *File
 	line int
+	view view
 
 	id, reason          string
 	priority            int

@@ -57,13 +57,13 @@ func parseService(text string) (service, error) {
 
 // servers finds those of a service. A URL has none if a variable in it is unset
 // or spoils it.
-func (p *Policy) servers(s service) Servers {
+func (p *Policy) servers(v view, s service) Servers {
 	if slices.Contains(tools, Tool(s)) {
-		return p.env.Servers(Tool(s), p.Writable)
+		return p.envIn(v).Servers(Tool(s), func(file string) bool { return p.everAllows(v, Action{Path: file}) })
 	}
 	complete := true
 	text := os.Expand(string(s), func(name string) string {
-		value := p.env.getenv(name)
+		value := p.envIn(v).getenv(name)
 		complete = complete && value != ""
 		return value
 	})

@@ -12,7 +12,9 @@ type subject struct {
 	command *Program
 	// suspected and proven are the program's identities.
 	suspected, proven []identity
-	risks             [stacks]risk
+	// provenToAccount is proven in the account's view, if a rule has that.
+	provenToAccount []identity
+	risks           [stacks]risk
 	// above and within list the rules whose `under` holds for the chain
 	// without this program, and with it.
 	above, within []int
@@ -49,8 +51,11 @@ func (p *Policy) examineChain(prog *Program) *subject {
 
 func (p *Policy) examine(prog *Program, parent *subject) *subject {
 	s := &subject{
-		policy: p, command: parent.command, suspected: prog.suspected(), proven: p.proven(prog),
+		policy: p, command: parent.command, suspected: prog.suspected(), proven: p.proven(sessionView, prog),
 		above: parent.within, within: parent.within, pathless: p.pathless,
+	}
+	if s.provenToAccount = s.proven; p.ceiling {
+		s.provenToAccount = p.proven(accountView, prog)
 	}
 	switch {
 	case prog.Agent:
@@ -85,6 +90,13 @@ func (s *subject) identities(r *rule) []identity {
 	if r.doubts() {
 		return s.suspected
 	}
+	return s.provenIn(r.view)
+}
+
+func (s *subject) provenIn(v view) []identity {
+	if v == accountView {
+		return s.provenToAccount
+	}
 	return s.proven
 }
 
@@ -96,7 +108,7 @@ func (p *Policy) names(r *rule, prog *Program, s *subject) bool {
 			return (r.commands == nil || p.isAny(r.commands, id, r)) &&
 				(r.args == nil || anyMatches(r.args, strings.Join(id.args, " ")))
 		}) &&
-		(!r.trusted || p.trusts(prog, prog.Path) && !p.tampered(prog))
+		(!r.trusted || p.trusts(r.view, prog, prog.Path) && !p.tampered(r.view, prog))
 }
 
 func (p *Policy) isAny(commands []command, id identity, r *rule) bool {

@@ -187,6 +187,11 @@ rules:
     quiet: true
     reason: the agent can write this program
     match: {commands: "${CLAUDE_CONFIG_DIR}/rm-guard/**"}
+  # An admin's profile also judges the program after --.
+  - id: claude-launch
+    priority: 890
+    action: allow
+    match: {role: agent, commands: *claude}
   # Its grep, find and rg are its own binary under another name.
   - id: claude-tools
     priority: 890

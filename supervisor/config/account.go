@@ -3,20 +3,31 @@ package config
 import (
 	"os"
 	"os/user"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// An account is the user whom guard runs as. $USER has no say in it.
-type account struct{ name, id string }
+// An account is the user whom guard runs as. $USER and $HOME have no say in it.
+type account struct {
+	name, id string
+	// home is empty if the host knows of none.
+	home string
+}
 
-func currentAccount() account {
+// currentAccount is a variable so that tests can have a home of their own.
+var currentAccount = func() account {
 	id := strconv.Itoa(os.Getuid())
-	if known, err := user.LookupId(id); err == nil {
-		return account{known.Username, id}
+	known, err := user.LookupId(id)
+	if err != nil {
+		return account{name: id, id: id}
 	}
-	return account{id, id}
+	who := account{name: known.Username, id: id}
+	if home := filepath.Clean(known.HomeDir); filepath.IsAbs(home) && home != "/" {
+		who.home = home
+	}
+	return who
 }
 
 // is reports whether the account has a name or number, or is in an @group.

@@ -9,7 +9,7 @@ import (
 // BuiltIn returns the default profile as it applies to a recorded session, with
 // no file's rules on top, and the home directory that its ~ stands for.
 func BuiltIn(session *Recorded) (p *policy.Policy, home string, err error) {
-	c := &Config{options: Options{Session: session, Now: time.Now}, adminDir: AdminDir, files: newFiles(), knownServers: map[policy.Tool]policy.Servers{}}
+	c := &Config{options: Options{Session: session, Now: time.Now}, adminDir: AdminDir, files: newFiles()}
 	if err := c.locate(); err != nil {
 		return nil, "", err
 	}

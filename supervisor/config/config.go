@@ -14,6 +14,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"guard/policy"
 	"guard/supervisor/central"
 )
@@ -53,12 +55,13 @@ type Config struct {
 	options    Options
 	adminDir   string
 	centralDir string
-	userDir    string
-	env        policy.Env
-	files      *files
+	// startDir is the real path of where guard was started; for a replay, empty.
+	startDir string
+	userDir  string
+	env      policy.Env
+	files    *files
 	// fixed holds the files that are read only once: the project's, and pipes.
-	fixed        []policy.Source
-	knownServers map[policy.Tool]policy.Servers
+	fixed []policy.Source
 }
 
 // The daemon's directories are closed to the tree even before they exist.
@@ -68,7 +71,7 @@ var daemonDirs = []string{"/var/lib/guard", "/run/guard"}
 func Load(options Options) (*Config, error) { return load(options, AdminDir, central.Dir) }
 
 func load(options Options, adminDir, centralDir string) (*Config, error) {
-	c := &Config{options: options, adminDir: adminDir, centralDir: centralDir, files: newFiles(), knownServers: map[policy.Tool]policy.Servers{}}
+	c := &Config{options: options, adminDir: adminDir, centralDir: centralDir, files: newFiles()}
 	c.options.Policies = nil
 	if options.Now == nil {
 		c.options.Now = time.Now
@@ -118,12 +121,15 @@ func (c *Config) locate() error {
 		if c.options.Workspace == "" {
 			c.Workspace = past.Workspace
 		}
+	} else if c.startDir, err = unix.Getwd(); err != nil && c.options.Workspace == "" {
+		return fmt.Errorf("find the current directory: %w", err)
 	}
 	who := currentAccount()
 	c.User = who.name
-	dirs := places(home, c.files)
+	dirs := places(home, c.files, os.Getenv)
+	servers := &toolServers{home: home, getenv: os.Getenv, files: c.files}
 	c.env = policy.Env{
-		Dirs: dirs, Files: c.files, Servers: c.servers, IsUser: who.is, Environ: os.Environ(), Now: c.options.Now, Rates: &policy.Rates{},
+		Dirs: dirs, Files: c.files, Servers: servers.of, IsUser: who.is, Environ: os.Environ(), Now: c.options.Now, Rates: &policy.Rates{},
 		StateDirs: slices.Compact(append([]string{c.StateDir, dirs[policy.StateHome][0] + "/guard", home + "/.local/state/guard"}, daemonDirs...)),
 		OwnFiles:  []string{binary, c.adminDir},
 	}
@@ -137,6 +143,11 @@ func (c *Config) locate() error {
 		c.env.OwnFiles = append(c.env.OwnFiles, dir+"/guard")
 	}
 	c.userDir = dirs[policy.ConfigHome][0] + "/guard"
+	c.env.Account = c.accountEnv(who)
+	if who.home != "" && who.home != home {
+		c.env.StateDirs = append(c.env.StateDirs, who.home+"/.local/state/guard")
+		c.env.OwnFiles = append(c.env.OwnFiles, who.home+"/.config/guard")
+	}
 
 	note := "there is no workspace here, in or above the home directory; start in a project, or name one with --workspace"
 	if c.Workspace != "" {
@@ -216,8 +227,9 @@ func (c *Config) compile() (*policy.Policy, map[string]string, error) {
 	if err := errors.Join(errs...); err != nil {
 		return nil, nil, err
 	}
-	env := c.env
-	env.Labels = overlay(c.options.Labels, c.adminLabels(&admin))
+	env, account := c.env, *c.env.Account
+	env.Account = &account
+	c.label(&env, admin.Labels)
 	compiled, err := policy.Compile(append(sources, c.fixed...), c.options.Profile, env)
 	return compiled, env.Labels, err
 }

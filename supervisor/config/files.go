@@ -19,6 +19,8 @@ type files struct {
 	resolved map[string]resolution
 	// read holds the stamp of each file whose content the policy depends on.
 	read map[string]stamp
+	// follows, unless nil, picks the links that count.
+	follows func(link string) bool
 }
 
 type resolution struct {
@@ -53,7 +55,9 @@ func (f *files) resolve(path string) resolution {
 	if !r.missing {
 		target, err := os.Readlink(r.path)
 		r.missing = err != nil && !errors.Is(err, unix.EINVAL)
-		if err == nil {
+		if err == nil && f.follows != nil && !f.follows(r.path) {
+			r.missing = true
+		} else if err == nil {
 			// A loop of links ends when it comes back here.
 			f.resolved[path] = resolution{path: r.path, missing: true}
 			if !filepath.IsAbs(target) {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -11,15 +10,26 @@ import (
 	"guard/policy"
 )
 
-// servers implements policy.Env.Servers. It reads a tool's files once, so that a
+// toolServers finds the servers in the configuration of a home's tools.
+type toolServers struct {
+	home   string
+	getenv environment
+	files  *files
+	known  map[policy.Tool]policy.Servers
+}
+
+// of implements policy.Env.Servers. It reads a tool's files once, so that a
 // reload takes up nothing that the session has added to them.
-func (c *Config) servers(tool policy.Tool, writable func(string) bool) policy.Servers {
-	if known, ok := c.knownServers[tool]; ok {
+func (t *toolServers) of(tool policy.Tool, writable func(string) bool) policy.Servers {
+	if known, ok := t.known[tool]; ok || t.home == "" {
 		return known
+	}
+	if t.known == nil {
+		t.known = map[policy.Tool]policy.Servers{}
 	}
 	// A file that cannot be used names no server, which only leaves a question.
 	read := func(path string) string {
-		resolved, hops := c.files.Resolve(path)
+		resolved, hops := t.files.Resolve(path)
 		doubted := !filepath.IsAbs(path) || writable(resolved)
 		for _, hop := range hops {
 			doubted = doubted || writable(hop.Link)
@@ -30,18 +40,18 @@ func (c *Config) servers(tool policy.Tool, writable func(string) bool) policy.Se
 		data, _ := readRegular(resolved)
 		return string(data)
 	}
-	switch home := c.env.Dirs[policy.Home][0]; tool {
+	switch tool {
 	case policy.Kubernetes:
-		c.knownServers[tool] = clusters(home, read)
+		t.known[tool] = clusters(cmp.Or(t.getenv("KUBECONFIG"), t.home+"/.kube/config"), read)
 	case policy.SSH:
-		c.knownServers[tool] = sshServers(home, read)
+		t.known[tool] = sshServers(t.home, read)
 	}
-	return c.knownServers[tool]
+	return t.known[tool]
 }
 
 // clusters returns the servers in the user's kubeconfig.
-func clusters(home string, read func(path string) string) (servers policy.Servers) {
-	for _, path := range filepath.SplitList(cmp.Or(os.Getenv("KUBECONFIG"), home+"/.kube/config")) {
+func clusters(kubeconfigs string, read func(path string) string) (servers policy.Servers) {
+	for _, path := range filepath.SplitList(kubeconfigs) {
 		var kubeconfig kubeFile
 		if yaml.Unmarshal([]byte(read(path)), &kubeconfig) != nil {
 			continue

@@ -48,9 +48,13 @@ func TestKubeconfigNamesServers(t *testing.T) {
 	w.reaches(p, command, policy.Allow, "added.example.org:443 10.0.0.1:443")
 	w.reaches(p, command, policy.Ask, "planted.example.org:443")
 
-	if known := w.load(Options{}).knownServers; len(known) != 0 {
-		t.Errorf("the default profile read %v", known)
+	c = w.load(Options{})
+	c.env.Servers = func(tool policy.Tool, _ func(string) bool) policy.Servers {
+		t.Errorf("the default profile read the files of %s", tool)
+		return policy.Servers{}
 	}
+	_, _, err = c.compile()
+	w.must(err)
 }
 
 func TestSSHFilesNameServers(t *testing.T) {

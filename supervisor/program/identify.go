@@ -70,7 +70,7 @@ func (id *Identifier) identify(p *policy.Policy, e Exec) *policy.Program {
 func (id *Identifier) describe(p *policy.Policy, e Exec, depth int) *policy.Program {
 	prog := &policy.Program{Path: e.Path, Argv: e.Argv, Cwd: e.Cwd, Env: e.Env, Parent: e.Parent}
 	prog.Links = links(absolute(e.Called, e.Cwd), e.Path)
-	if paths := append([]string{e.Path}, prog.Links...); slices.ContainsFunc(paths, p.Writable) {
+	if paths := append([]string{e.Path}, prog.Links...); slices.ContainsFunc(paths, p.Doubts) {
 		prog.Fixed = !slices.ContainsFunc(paths, replaceable)
 	}
 	var stat unix.Stat_t
