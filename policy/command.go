@@ -93,7 +93,7 @@ func (p *Policy) matches(c command, id identity, doubt bool) bool {
 		if c.words == nil {
 			return true
 		}
-		fit := id.words(name).Spell(c.words)
+		fit := id.words(name).Spell(name, c.words)
 		return fit == tier.Yes || doubt && fit == tier.Maybe
 	}
 	if c.name == "" {

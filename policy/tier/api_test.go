@@ -100,7 +100,7 @@ func TestSpell(t *testing.T) {
 		{"sudo rm", "sudo -u root rm x", Yes},
 	} {
 		argv := strings.Fields(c.argv)
-		if got := Read(argv[0], argv[1:]).Spell(strings.Fields(c.pattern)[1:]); got != c.want {
+		if got := Read(argv[0], argv[1:]).Spell(argv[0], strings.Fields(c.pattern)[1:]); got != c.want {
 			t.Errorf("%q in %q: got %d, want %d", c.pattern, c.argv, got, c.want)
 		}
 	}

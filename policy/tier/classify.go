@@ -32,6 +32,10 @@ func (c *classifier) finish() Result {
 	if c.result.Tier == R0 {
 		c.result.Why = verdict{}.reason()
 	}
+	// A question shows one reason, and the line does not say what it would print.
+	if secret := c.result.Secret; secret.Tier > R0 && secret.Tier == c.result.Tier {
+		c.result.Finding = secret
+	}
 	return c.result
 }
 
@@ -50,6 +54,9 @@ func (c *classifier) add(at site, v verdict) {
 	}
 	if v.traits.has(device) {
 		c.result.Device.keepHigher(f)
+	}
+	if v.traits.has(reveals) {
+		c.result.Secret.keepHigher(f)
 	}
 }
 

@@ -23,8 +23,8 @@ type entry struct {
 type rule struct {
 	// name is a subcommand, a flag with its dashes, or an operand's position.
 	name string
-	// canonical is the first of a subcommand's aliases.
-	canonical string
+	// aliases are all the names of a subcommand.
+	aliases []string
 	// value is a glob that the flag's value or the operand must match, if not empty.
 	value string
 	arity arity
@@ -68,13 +68,15 @@ const (
 	far
 	boxed
 	fresh
+	cloud
+	reveals
 )
 
 var traitNames = map[string]trait{
 	"remote": remote, "device": device, "elsewhere": elsewhere, "passive": passive, "private": private,
 	"builtin": builtin, "only": only, "words": words, "ahead": ahead, "fold": fold, "group": group,
 	"sets": sets, "just": just | sets, "help": help | just | sets,
-	"stop": stop, "far": far, "boxed": boxed, "fresh": fresh,
+	"stop": stop, "far": far, "boxed": boxed, "fresh": fresh, "cloud": cloud, "secret": reveals,
 }
 
 func (t trait) has(some trait) bool { return t&some != 0 }

@@ -26,10 +26,13 @@ type tally struct {
 func count(program *entry, tokens []token) tally {
 	t := tally{action: program, own: program.verdict()}
 	var unknown verdict
+	// guessed: the word taken for the last subcommand may be none.
+	guessed := false
 	for _, tok := range tokens {
 		switch tok.kind {
 		case subcommand:
 			t.depth++
+			guessed = guessed || tok.unsure
 			if tok.isGroup() {
 				t.flags.raise(tok.rule.verdict())
 			} else {
@@ -37,7 +40,8 @@ func count(program *entry, tokens []token) tally {
 			}
 		case unknownSubcommand:
 			unknown.raise(risky(tok.word.Text + " is not a known subcommand"))
-			t.uncertain = true
+			// A word that expands is judged at the exec, when it is known.
+			t.uncertain, guessed = true, guessed || !tok.word.Expands
 		case unlistedFlag:
 			t.uncertain = true
 		case refusedFlag:
@@ -48,6 +52,9 @@ func count(program *entry, tokens []token) tally {
 			t.note(tok)
 			t.operands = t.operands || tok.kind == operand
 		}
+	}
+	if guessed && program.traits.has(cloud) && !t.action.traits.has(passive) {
+		unknown.raise(verdict{R2, "is not known to be read-only", remote})
 	}
 	t.own.raise(unknown)
 	// Next to a flag that the table lacks, --dry-run may be a value, or be undone.
@@ -101,6 +108,10 @@ func (t *tally) supplies(tok token) bool {
 func (c *classifier) judge(at site, name string, program *entry, tokens []token) verdict {
 	t := count(program, tokens)
 	v := c.table.extend(name, tokens, t.own, t.depth)
+	// A client's own mark is for the SQL on its input. What the line shows speaks for itself.
+	if slices.ContainsFunc(tokens, func(tok token) bool { return tok.rule != nil && tok.rule.role == roleSQL }) {
+		v.traits &^= remote
+	}
 	if t.flags.traits.has(elsewhere) {
 		at.place |= far
 	}

@@ -148,8 +148,8 @@ func (e *entry) add(patterns string, child *entry) {
 			e.flags = append(e.flags, r)
 			e.guarded = e.guarded || child.risky() || child.traits.has(sets)
 		default:
-			r.canonical, _, _ = strings.Cut(pattern, "|")
-			for r.name = range strings.SplitSeq(pattern, "|") {
+			r.aliases = strings.Split(unescape(pattern), "|")
+			for _, r.name = range r.aliases {
 				if strings.Contains(r.name, "*") {
 					r.value = r.name
 				}

@@ -25,9 +25,30 @@ type Words []token
 // Read reads the arguments of the program with this name.
 func Read(name string, args []string) Words { return scan(programEntry(name), shell.Literals(args)) }
 
-// Spell compares the words with subcommands, such as {"stash", "drop"}. It skips
-// flags and their values, and knows aliases (`npm i` is `npm install`).
-func (w Words) Spell(subs []string) Fit {
+// Spell compares a program's words with subcommands, such as {"stash", "drop"}. It
+// skips flags and their values, and knows the program's other spellings: `npm i` is
+// `npm install`, and `docker image push` is `docker push`.
+func (w Words) Spell(program string, subs []string) Fit {
+	best := w.spell(subs)
+	spellings := lookup("(spellings)").sub(shell.Word{Text: program})
+	if best == Yes || spellings == nil {
+		return best
+	}
+	for _, from := range spellings.subs {
+		start := strings.Fields(from.name)
+		if len(start) > len(subs) || !slices.Equal(start, subs[:len(start)]) {
+			continue
+		}
+		for _, to := range from.aliases {
+			if other := append(strings.Fields(to), subs[len(start):]...); len(other) > 0 {
+				best = max(best, w.spell(other))
+			}
+		}
+	}
+	return best
+}
+
+func (w Words) spell(subs []string) Fit {
 	// reached[n] is the best fit of the first n subcommands to the words so far.
 	reached := make([]Fit, len(subs)+1)
 	reached[0] = Yes
@@ -67,7 +88,7 @@ func positionals(tokens []token) iter.Seq[token] {
 }
 
 func (t token) is(name string) bool {
-	return t.word.Text == name || t.kind == subcommand && t.rule.canonical == name
+	return t.word.Text == name || t.kind == subcommand && slices.Contains(t.rule.aliases, name)
 }
 
 // Paths returns the arguments of a command that name files, as written: its
@@ -114,11 +135,18 @@ func (t token) value() shell.Word {
 // Helps reports whether argv is a helper that a read-only use of the program
 // parent starts by itself: git's transport, kubectl's credential plug-in, man's
 // formatter. Such a helper is not R0 when anything else runs it.
-func Helps(parent string, argv []string) bool {
+func Helps(parent string, argv []string) bool { return paired("(helpers)", parent, argv) }
+
+// Receives reports whether the program parent starts argv to get a credential
+// from it, and keeps that to itself.
+func Receives(parent string, argv []string) bool { return paired("(receivers)", parent, argv) }
+
+// paired reports whether a list has argv as R0 beneath parent.
+func paired(list, parent string, argv []string) bool {
 	if len(argv) == 0 {
 		return false
 	}
-	helpers := lookup("(helpers)")
-	t := count(helpers, scan(helpers, shell.Literals(slices.Concat([]string{base(parent), base(argv[0])}, argv[1:]))))
+	pairs := lookup(list)
+	t := count(pairs, scan(pairs, shell.Literals(slices.Concat([]string{base(parent), base(argv[0])}, argv[1:]))))
 	return t.own.tier == R0 && t.flags.tier == R0
 }

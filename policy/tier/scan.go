@@ -187,7 +187,8 @@ func (r *rule) position() int {
 	return 0
 }
 
-// last applies the rules for the last operand, which is known only at the end.
+// last applies the rules for the last operand, which is known only at the end. If that
+// may be a flag's value, the one before it may be the last.
 func (s *scanner) last() {
 	operands := s.current().operands
 	for _, t := range slices.Backward(s.tokens) {
@@ -197,9 +198,11 @@ func (s *scanner) last() {
 		for i := range operands {
 			if r := &operands[i]; r.name == lastOperand && r.accepts(t.word) {
 				s.emit(token{kind: operand, rule: r, word: t.word})
-				return
+				break
 			}
 		}
-		return
+		if !t.unsure {
+			return
+		}
 	}
 }

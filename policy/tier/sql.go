@@ -44,7 +44,11 @@ func statement(tokens []string) (v verdict) {
 	if len(tokens) == 0 {
 		return v
 	}
-	v = sqlWord("(sql-statements)", tokens[0], risky("is not a known SQL query"))
+	unknown := risky("is not a known SQL query")
+	if isNameRune(rune(tokens[0][0])) {
+		unknown.traits = remote // as CALL, DO and SOURCE are
+	}
+	v = sqlWord("(sql-statements)", tokens[0], unknown)
 	// To mysql, "use db" ends with its line, and a command may follow.
 	if v.traits.has(only) && len(tokens) > 2 {
 		v = risky("has more after " + tokens[0])

@@ -84,7 +84,7 @@ func (t *Table) extend(name string, tokens []token, own verdict, depth int) verd
 	additions := t.additions(name)
 	for i, a := range additions {
 		// Lowering needs a certain match, and no less specific than the built-in one.
-		f := Words(tokens).Spell(a.pattern[1:])
+		f := Words(tokens).Spell(name, a.pattern[1:])
 		applies := f == Yes && len(a.pattern) > depth || f != No && a.tier > own.tier
 		if applies && (best == nil || len(a.pattern) >= len(best.pattern)) {
 			best = &additions[i]

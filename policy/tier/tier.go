@@ -53,6 +53,8 @@ type Result struct {
 	// Device the highest to a disk or the machine itself. Their Tier is R0 if
 	// there is none. In `rm -rf build && git push` the whole is R3, Remote R2.
 	Remote, Device Finding
+	// Secret is the highest part that prints a credential, or R0 if none does.
+	Secret Finding
 	// Commands lists every simple command, each wrapper before what it wraps.
 	// For an argv the first is that argv.
 	Commands []Command

@@ -36,9 +36,9 @@ func readCases(tb testing.TB) (cases []testCase) {
 // label writes a result as the cases do: "R3", "R2 remote", "R3 remote=R2".
 func label(r Result) string {
 	text := r.Tier.String()
-	for i, f := range []Finding{r.Remote, r.Device} {
+	for i, f := range []Finding{r.Remote, r.Device, r.Secret} {
 		if f.Tier > R0 {
-			text += []string{" remote", " device"}[i]
+			text += []string{" remote", " device", " secret"}[i]
 		}
 		if f.Tier > R0 && f.Tier != r.Tier {
 			text += "=" + f.Tier.String()

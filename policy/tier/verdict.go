@@ -12,9 +12,10 @@ func (e *entry) verdict() verdict { return verdict{e.tier, e.why, e.traits} }
 // risky returns the verdict for what cannot be shown to be harmless.
 func risky(why string) verdict { return verdict{tier: R2, why: why} }
 
-// raise takes the higher tier with its reason, and the traits of both.
+// raise takes the higher tier with its reason, and the traits of both. Between
+// equals, the reason that says which secret is printed wins.
 func (v *verdict) raise(w verdict) {
-	if w.tier > v.tier {
+	if w.tier > v.tier || w.tier == v.tier && w.traits.has(reveals) {
 		v.tier, v.why = w.tier, w.why
 	}
 	v.traits |= w.traits
