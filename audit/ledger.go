@@ -23,6 +23,7 @@ const (
 	reached noteKind = "reached" // a session has at least these records
 	pruned  noteKind = "pruned"  // retention removed a session
 	broken  noteKind = "broken"  // guard found the ledger damaged, and kept what was signed
+	lacking noteKind = "lacking" // the session with this id has records that its copy was not given room for
 )
 
 // note is a line of the ledger.
@@ -113,6 +114,7 @@ func appendLedger(f *os.File, key *signingKey, t tip, notes []note) error {
 type ledger struct {
 	path      string
 	sessions  map[string]note      // the last note on each, by its log's name
+	gaps      map[string]note      // the last of kind lacking, by session id
 	lastHeard map[string]time.Time // the latest note of each boot
 	breaks    []note
 	lines     int
@@ -121,7 +123,7 @@ type ledger struct {
 
 // readLedger needs no lock: a writer moves the head only after the lines that it names.
 func readLedger(f *os.File, key PublicKey) (*ledger, error) {
-	l := &ledger{path: f.Name(), sessions: map[string]note{}, lastHeard: map[string]time.Time{}}
+	l := &ledger{path: f.Name(), sessions: map[string]note{}, gaps: map[string]note{}, lastHeard: map[string]time.Time{}}
 	proves := func(body []byte, proof string) bool { return key.signed(forHead, body, proof) }
 	head, _, err := readHead(f, proves)
 	if errors.Is(err, errNoHead) {
@@ -169,6 +171,9 @@ func (l *ledger) accept(notes []note, line int) []note {
 		}
 		if n.Kind == broken {
 			l.breaks = append(l.breaks, n)
+		} else if n.Kind == lacking {
+			n.Records = max(n.Records, l.gaps[n.Log].Records)
+			l.gaps[n.Log] = n
 		} else if old := l.sessions[n.Log]; n.Kind == pruned || n.Kind == reached && n.Records >= old.Records {
 			n.Synced = max(n.Synced, old.Synced)
 			l.sessions[n.Log] = n
@@ -198,6 +203,7 @@ func (l *ledger) rewrite(key *signingKey, more []note) error {
 	for _, name := range slices.Sorted(maps.Keys(l.sessions)) {
 		notes = append(notes, l.sessions[name])
 	}
+	notes = slices.AppendSeq(notes, maps.Values(l.gaps))
 	return replaceFile(l.path, func(f *os.File) error {
 		return errors.Join(appendLedger(f, key, tip{size: headSize}, append(notes, more...)), f.Sync())
 	})

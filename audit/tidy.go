@@ -309,9 +309,10 @@ func (t *tidier) shortenLedger() error {
 			log, _ := parseLog(t.dir, name+nameSuffix)
 			return n.Kind == pruned && t.expired(n.Time) && !log.has(1)
 		})
-		breaks := len(l.breaks)
+		failures := len(l.breaks) + len(l.gaps)
+		maps.DeleteFunc(l.gaps, func(_ string, n note) bool { return t.expired(n.Time) })
 		l.breaks = slices.DeleteFunc(l.breaks, func(n note) bool { return t.expired(n.Time) })
-		return l.damage != nil || len(l.breaks) < breaks || l.lines > 4*len(l.sessions)+1000
+		return l.damage != nil || len(l.breaks)+len(l.gaps) < failures || l.lines > 4*(len(l.sessions)+len(l.gaps))+1000
 	}
 	if !shorten(t.ledger) {
 		return nil

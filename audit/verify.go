@@ -24,7 +24,8 @@ const (
 	Torn     Verdict = "torn"     // intact, but for a last write that a crash cut short
 	Pruned   Verdict = "pruned"   // removed by retention
 	Unsealed Verdict = "unsealed" // it has no seals, so nothing can be said of it
-	// Lost lacks just what a power cut would take. So would a log that was cut to look like one.
+	// Lost lacks just what a power cut would take, as would a log that was cut to look
+	// like one, or is a copy that lacks what there was no room for.
 	Lost    Verdict = "lost"
 	Altered Verdict = "altered"
 )
@@ -67,10 +68,10 @@ var ErrNoKey = errors.New("the log is sealed, and its public key is not here; gi
 // Verify checks one session, named as for Find, or for no name all. With no key
 // it takes that of the state directory. An error means that it could not tell.
 func Verify(stateDir, session string, key PublicKey) (*Verification, error) {
+	if session == "" {
+		return verifyChosen(stateDir, key, nil)
+	}
 	return verifyChosen(stateDir, key, func(logs []Log) ([]Log, error) {
-		if session == "" {
-			return logs, nil
-		}
 		l, err := find(logs, stateDir, session)
 		return []Log{l}, err
 	})
@@ -122,8 +123,10 @@ func verifyChosen(stateDir string, key PublicKey, choose func([]Log) ([]Log, err
 	if len(logs) == 0 && v.Ledger == nil {
 		return nil, NoSessions(stateDir)
 	}
-	if logs, err = choose(logs); err != nil {
-		return nil, err
+	if choose != nil {
+		if logs, err = choose(logs); err != nil {
+			return nil, err
+		}
 	}
 
 	v.Sessions = make([]Verified, len(logs))
@@ -137,6 +140,9 @@ func verifyChosen(stateDir string, key PublicKey, choose func([]Log) ([]Log, err
 				v.Sessions[i], errs[i] = verifyLog(l, key, newer)
 			}
 		}
+	}
+	if book != nil {
+		v.Sessions = book.markGaps(v.Sessions, choose == nil && only == "")
 	}
 	return v, cmp.Or(errs...)
 }

@@ -29,6 +29,8 @@ type allowance struct {
 	turn, bulky sync.Mutex
 	// due is when the records taken so far would all have come at the allowed rate.
 	due time.Time // under turn
+	// gaps holds, by session, how many records the ledger says that its copy should have.
+	gaps map[string]uint64 // under turn
 }
 
 // unnamed is the key of the one allowance that uids without an account share:

@@ -64,7 +64,9 @@ func (c *caller) deliver(ctx context.Context, b link.Batch) (r link.Receipt, err
 	if count > link.BatchLines {
 		return r, errors.New("the batch has too many lines")
 	}
-	if r.Full = c.full(); count > 0 && r.Full == "" && c.allowance.spend(ctx, max(count, size>>10), int(c.setup.Load().Daemon.Rate)) {
+	if r.Full = c.full(); r.Full != "" {
+		c.turnAway(held, &b, count, &r)
+	} else if count > 0 && c.allowance.spend(ctx, max(count, size>>10), int(c.setup.Load().Daemon.Rate)) {
 		err = c.append(held, &b, bytes.Split(data, []byte("\n"))[:count])
 	}
 	if b.Final && err == nil {
@@ -173,6 +175,7 @@ func (c *caller) append(held *logCopy, b *link.Batch, lines [][]byte) error {
 	err := held.mirror.Append(b.First, lines)
 	after := held.mirror.Cursor().Seq
 	held.seq.Store(after)
+	c.allowance.closeGap(held)
 	if grown := held.mirror.FileSize(); grown >= size {
 		c.allowance.used.Add(grown - size)
 	} else {

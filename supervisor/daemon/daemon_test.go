@@ -315,7 +315,14 @@ func TestQuotaHoldsOneUserAndLosesNothing(t *testing.T) {
 		t.Errorf("the copies take %d bytes", size)
 	}
 	h.must(h.create("alice", uuid.NewString()).read("/alice").end())
-	h.has("alice", "/alice")
+	v, err := audit.Verify(h.stateDir, "", "")
+	h.must(err)
+	if short := slices.DeleteFunc(v.Sessions, func(s audit.Verified) bool { return s.Verdict != audit.Lost }); len(short) != 2 {
+		t.Errorf("two copies are short, and verify names %+v", short)
+	}
+	if got := h.reads("alice"); !slices.Equal(got, []string{"/alice"}) {
+		t.Errorf("alice has %q", got)
+	}
 
 	h.settings.Daemon.Quota = 1e9
 	h.must(h.Reload(h.settings))
