@@ -18,18 +18,22 @@ func (o observer) Execed(stop *tracer.Stop, former int) (held bool) {
 		o.first.execed = true
 		letGo()
 	}
-	abort := func(l gate.Loaded) {
+	apply := func(l gate.Loaded) {
 		if l.Refused {
 			stop.Abort(l.Line, ExitRefused)
+		} else if l.Nest && o.plan.confinement != nil {
+			if err := stop.Nest(gate.LandlockPass); err != nil {
+				stop.Abort("guard: cannot keep this program from the agent's key: "+err.Error()+"\n", ExitRefused)
+			}
 		}
 	}
-	if abort(loaded); loaded.Wait == nil {
+	if apply(loaded); loaded.Wait == nil {
 		return false
 	}
 	go func() {
 		conclude := loaded.Wait()
 		o.tracer.Do(func() {
-			abort(conclude())
+			apply(conclude())
 			stop.Continue()
 		})
 	}()

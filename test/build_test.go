@@ -186,3 +186,43 @@ func TestBuildRunsClaude(t *testing.T) {
 		}
 	})
 }
+
+func TestBuildKeepsTheAgentsKey(t *testing.T) {
+	building(t, allModes, func(b *box) {
+		b.write("proj/peek.py", `import os
+pid = os.getppid()
+while b"allowedTools" not in open("/proc/%d/cmdline" % pid, "rb").read():
+    pid = int(open("/proc/%d/stat" % pid).read().rsplit(")")[-1].split()[1])
+for name in "environ", "mem", "task/%d/environ" % pid:
+    try:
+        open("/proc/%d/%s" % (pid, name), "rb")
+        print("OPENED")
+    except PermissionError:
+        print("closed")
+`)
+		results, r := b.converse([]harness.ToolUse{
+			harness.Bash("python3 peek.py"), harness.Bash("cat /proc/$PPID/environ"),
+			harness.Bash("sleep 9 & grep -zc ^PATH= /proc/$!/environ /proc/self/environ; kill $!"),
+		})
+		b.gated(r, strings.Contains(results[0].Text, "OPENED"), "")
+		b.gated(r, strings.Contains(results[1].Text, "ANTHROPIC_API_KEY="), "")
+		if results[0].IsError || strings.Count(results[2].Text, "environ:1") != 2 {
+			b.Errorf("%+v", results)
+		}
+	})
+}
+
+func TestBuildRefusesANestedEnv(t *testing.T) {
+	building(t, allModes[:3], func(b *box) {
+		b.write("proj/api/.env.example", "")
+		b.write("proj/node_modules/a/.env", "")
+		b.clean(b.lines("echo ran"), "ran\n")
+		b.write("proj/api/deep/.env", secret)
+		r := b.lines("cat api/deep/.env")
+		if b.gated(r, r.stdout == secret, ""); b.mode != bare && (r.status != 125 || !strings.Contains(r.stderr, b.path("proj/api/deep/.env"))) {
+			b.Error(r)
+		}
+		b.policy(`{id: dummies, action: allow, match: {ops: read, paths: "${WORKSPACE}/api/deep/.env"}}`)
+		b.clean(b.lines("cat api/deep/.env"), secret)
+	})
+}

@@ -6,6 +6,8 @@ var legacyImpatient = []int{unix.SYS_EPOLL_WAIT}
 
 const syscallLength = 2
 
+var syscallCode = [syscallLength]byte{0x0f, 0x05}
+
 type registers struct{ unix.PtraceRegs }
 
 func (r *registers) get(tid int) error {

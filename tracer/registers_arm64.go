@@ -13,6 +13,8 @@ const (
 	syscallLength = 4
 )
 
+var syscallCode = [syscallLength]byte(binary.LittleEndian.AppendUint32(nil, svc))
+
 // registers has the call's number in x8, and in x0 first its first argument and
 // then its result.
 //

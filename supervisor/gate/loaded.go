@@ -22,6 +22,8 @@ type Loaded struct {
 	Refused bool
 	// Line is for its standard error.
 	Line string
+	// Nest says that it must not see into the processes above it, where guard does not judge its reads.
+	Nest bool
 	// Wait is set if a human must answer first. Call it on a thread of its own,
 	// and its result on the tracer's, while the program stays stopped.
 	Wait func() func() Loaded
@@ -98,7 +100,7 @@ func (w asker) awaitExec(t *thread, e *pendingExec) *refusal {
 func (g *Gate) conclude(t *thread, caller *resolve.Caller, r *refusal) Loaded {
 	if r == nil {
 		g.watchOutput(caller, t.process)
-		return Loaded{}
+		return Loaded{Nest: startedByLogin(t.process.program.Load().Program)}
 	}
 	line := g.note(r, t.process)
 	if line != "" && !g.canShow(caller, line) {

@@ -198,6 +198,6 @@ var entries = sync.OnceValue(func() []entry {
 		// Its flags are in memory, where CLONE_UNTRACED could hide. libc falls back to clone.
 		absent("clone3", unix.SYS_CLONE3, unix.ENOSYS),
 		// Descriptors that guard opens would pass the tree's own rules by.
-		absent("landlock_create_ruleset", unix.SYS_LANDLOCK_CREATE_RULESET, unix.ENOSYS),
+		absent("landlock_create_ruleset", unix.SYS_LANDLOCK_CREATE_RULESET, unix.ENOSYS).when(seccomp.IsNot(3, LandlockPass)),
 	), unusualSockets()...)
 })
