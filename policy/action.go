@@ -78,6 +78,12 @@ type Action struct {
 	Change *Change
 	// Empty says that a file is made, and nothing can be written to it.
 	Empty bool
+	// FD holds the file, if it is not 0. A rule about secrets looks into that, and
+	// else into what is at Path.
+	FD int
+	// Unopened says that the action will be decided again once the file is held, so
+	// that nothing need be looked into yet.
+	Unopened bool
 	// deletion marks the write that would put back what a Delete removes.
 	deletion bool
 }

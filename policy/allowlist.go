@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"iter"
 	"path"
 	"slices"
 )
@@ -32,6 +33,8 @@ type Disk interface {
 	// Type returns the type bits of a file, without following a link.
 	Type(path string) (_ fs.FileMode, exists bool)
 	Names(dir string) []string
+	// Files yields the regular files beneath a directory, less those of git and of dependencies.
+	Files(dir string) iter.Seq[string]
 }
 
 // Allowlist is a policy's rules for reads in the one form that Landlock takes:
@@ -75,14 +78,17 @@ func misfit(r *entry, format string, args ...any) error {
 }
 
 // Allowlist derives the list from the rules. It opens nothing that they refuse,
-// but for two kinds of the build profile's own secrets: those in /proc, and those
-// that do not exist yet in a directory that the tree writes.
+// but for two kinds of the build profile's own secrets: those in /proc, which nested
+// domains close, and those that do not exist yet in a directory that the tree writes.
 func (p *Policy) Allowlist(disk Disk) (*Allowlist, error) {
 	d := derivation{survey: p.survey(), disk: disk}
 	for _, d.kind = range []kind{kindFile, kindDirectory} {
 		if err := d.visit(p.everywhere()); err != nil {
 			return nil, err
 		}
+	}
+	if err := d.findNested(); err != nil {
+		return nil, err
 	}
 	for _, temp := range p.env.Dirs[Temp] {
 		if resolved, _ := p.env.Files.Resolve(temp); d.list.Opens(resolved, false) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -46,10 +47,20 @@ func (f files) Names(dir string) (names []string) {
 	return names
 }
 
+func (f files) Files(dir string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for file, isDir := range f {
+			if !isDir && Within(file, dir) && !yield(file) {
+				return
+			}
+		}
+	}
+}
+
 var usualFiles = strings.Fields(`/usr/bin/cc /etc/passwd /etc/shadow /etc/ssh/ssh_config /etc/ssh/ssh_host_rsa_key /etc/ssl/private/k
 	/opt/a/x /opt/b/x /srv/a/x /dev/null /dev/sda /dev/pts/1 /dev/shm/ /proc/cpuinfo /tmp/a/x /var/tmp/ /home/bob/x /home/ann/x
 	/home/ann/.ssh/id_rsa /home/ann/.bashrc /home/ann/.local/state/guard/key /home/ann/.cargo/credentials.toml /home/ann/.claude/
-	/home/ann/proj/a/x /home/ann/proj/a/.env /home/ann/proj/.env.example /home/ann/proj/.git/HEAD`)
+	/home/ann/proj/a/x /home/ann/proj/node_modules/a/.env /home/ann/proj/.env.example /home/ann/proj/.git/HEAD`)
 
 func TestAllowlist(t *testing.T) {
 	rule := func(action, match string) string {
@@ -62,7 +73,7 @@ func TestAllowlist(t *testing.T) {
 		open, closed, misfit, says string
 	}{
 		"as it comes": {
-			open:   "/usr/new /etc/passwd /etc/ssh/ssh_config /dev/null /dev/shm/new /proc/1/status /tmp/new ~/.bashrc ~/proj/a/.env ~/.npm/new ~/.claude/new",
+			open:   "/usr/new /etc/passwd /etc/ssh/ssh_config /dev/null /dev/shm/new /proc/1/status /tmp/new ~/.bashrc ~/proj/node_modules/a/.env ~/.npm/new ~/.claude/new",
 			closed: "/etc/shadow /etc/new /etc/ssh/ssh_host_rsa_key /etc/ssl/private/k /dev/sda /dev/pts/1 /srv/a/x ~/x ~/.ssh/id_rsa ~/.cargo/credentials.toml ~/.local/state/guard/key",
 		},
 		"a log-in":             {files: "~/.claude/.credentials.json ~/.claude/x", open: "~/.claude/x", closed: "~/.claude/.credentials.json"},
@@ -74,7 +85,8 @@ func TestAllowlist(t *testing.T) {
 		"an allowed .env":      {layers: layers{LayerUser: rule("allow", `paths: "${WORKSPACE}/.env"`)}, files: "~/proj/.env", open: "~/proj/.env"},
 		"build as the ceiling": {layers: layers{LayerAdmin: "profile: build", LayerUser: rule("allow", "paths: /srv/**")}, open: "~/proj/new", closed: "/srv/a/x"},
 
-		"an .env":                {files: "~/proj/.env.local", misfit: "secrets-top-env", says: "closes /home/ann/proj/.env.local"},
+		"an .env":                {files: "~/proj/.env.local", misfit: "secrets-build-env", says: "closes /home/ann/proj/.env.local"},
+		"a nested .env":          {files: "~/proj/a/b/.env", misfit: "secrets-build-env", says: "closes /home/ann/proj/a/b/.env"},
 		"state in the workspace": {state: "/home/ann/proj/s", misfit: SelfRule, says: "GUARD_STATE_DIR"},
 		"default as the ceiling": {layers: layers{LayerCentral: "profile: default"}, misfit: "secrets-other-env", says: "any depth"},
 		"an ask in the workspace": {

@@ -59,7 +59,7 @@ type entry struct {
 
 // conditional reports whether a rule may hit some actions on a path and not others.
 func (r *entry) conditional() bool {
-	return r.namesProgram() || r.timed() || r.window != nil || r.settings != nil || r.byPlace
+	return r.namesProgram() || r.timed() || r.window != nil || r.settings != nil || r.secret != 0 || r.byPlace
 }
 
 // Compile makes a policy of files and a profile. If profile is empty, the
@@ -80,6 +80,7 @@ func Compile(sources []Source, profile string, env Env) (*Policy, error) {
 		return nil, err
 	}
 	p.indexPaths()
+	p.indexAliases()
 	p.indexPeers()
 	for rank := range p.rules {
 		p.indexPrograms(rank)

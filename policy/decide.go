@@ -78,6 +78,7 @@ func (p *Policy) firstHits(a *Action, hits []hit) (first [stacks]*entry, offered
 		who = p.subject(a.Program)
 		ranks = who.pathless
 	}
+	var looked inquiry
 	network := networkOps.has(a.Op)
 	if a.Path != "" {
 		hits = p.paths.lookup(a.Path, a.Op, a.Beneath, hits)
@@ -92,6 +93,7 @@ func (p *Policy) firstHits(a *Action, hits []hit) (first [stacks]*entry, offered
 			(!network || r.reaches(a)) &&
 			(r.settings == nil || r.settings.added(a, r.action != Allow)) &&
 			(!r.timed() || p.current(r)) && (!r.byPlace || p.labelled(r, a.Path, a.Program)) &&
+			(r.secret == 0 || looked.meets(p, r, a, who)) &&
 			(r.window == nil || !a.Trial && r.window.over(r.rate, p.env.Now())) {
 			first[r.stack] = r
 		}

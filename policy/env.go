@@ -24,6 +24,12 @@ type Env struct {
 	// Servers reads a tool's configuration, less the files that are writable. It
 	// is called only for a tool that a rule names.
 	Servers func(tool Tool, writable func(path string) bool) Servers
+	// Secret looks into a file, which fd holds unless it is 0. It may be nil.
+	Secret func(path string, fd int) Secret
+	// Moved lists the secrets that a variable has put elsewhere.
+	Moved []Alias
+	// Links returns the symbolic links in dir that a glob matches. It may be nil.
+	Links func(dir, glob string) []Alias
 	// StateDirs are kept from the tree altogether. OwnFiles, and all beneath
 	// them, can be read but not changed.
 	StateDirs, OwnFiles []string

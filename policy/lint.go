@@ -73,7 +73,7 @@ func (p *Policy) protections() (rules []shaped, err error) {
 	for _, source := range sources {
 		for _, r := range source.rules {
 			starts := func(prefix string) bool { return strings.HasPrefix(r.id, prefix) }
-			if r.commands == nil && (starts(secretPrefix) || starts(runsLaterPrefix) || starts(socketPrefix)) {
+			if r.commands == nil && r.secret == 0 && (starts(secretPrefix) || starts(runsLaterPrefix) || starts(socketPrefix)) {
 				rules = append(rules, p.shaped(LayerProfile, r))
 			}
 		}

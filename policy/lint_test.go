@@ -33,7 +33,7 @@ func TestLint(t *testing.T) {
 		{"default", "", "allow", "ops: connect, paths: /run/**", OpensSocket},
 		{"default", "", "allow", "ops: connect, paths: /run/postgresql/.s.PGSQL.5432", ""},
 		{"default", "", "allow", "commands: [ls, git]", NoEffect},
-		{"default", "", "allow", "ops: read, paths: /srv/**", NoEffect},
+		{"default", "", "allow", "ops: read, paths: /opt/**", NoEffect},
 		{"default", "", "allow", "ops: write, paths: /srv/**", ""},
 		{"default", "", "allow", "commands: git push", ""},
 		{"default", "{id: git, priority: -1, action: deny, match: {commands: git}}, ", "allow", "commands: git status", ""},

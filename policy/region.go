@@ -195,7 +195,9 @@ func (s *survey) judge(at region, sure, maybe []hit) (o outlook) {
 			continue
 		case conditional && r.action == Allow && r.layer.isProfile():
 			continue // the tool does without
-		case s.builtInSecret(r) && Within(at.path, procDir):
+		case r.secret != 0 && s.waivable[r.layer]:
+			continue // what these close is not on the list
+		case s.isNested(r), s.builtInSecret(r) && Within(at.path, procDir):
 			continue
 		}
 		all := (!r.indexed() || has(sure, in)) && !has(maybe, out)

@@ -51,6 +51,7 @@ type match struct {
 	exact    bool
 	kinds    set[kind]
 	holds    []*regexp.Regexp
+	secret   set[secrecy]
 	settings *settings
 
 	peer
@@ -84,6 +85,8 @@ func readRule(f *File, n *yaml.Node) (*rule, error) {
 		return nil, fmt.Errorf("rule %s: covered is for an ask", r.id)
 	case r.holds != nil && (r.action == Allow || r.paths == nil):
 		return nil, fmt.Errorf("rule %s: holds is for a deny or ask with paths", r.id)
+	case r.secret != 0 && r.ops != setOf(Read):
+		return nil, fmt.Errorf("rule %s: secret is for `ops: read`", r.id)
 	case r.runsPrograms && (r.action != Ask || r.ops != setOf(Connect)):
 		return nil, fmt.Errorf("rule %s: runs_programs is for an ask about connect", r.id)
 	}
@@ -136,6 +139,7 @@ var matchFields = fields[match]{
 	"paths_not": func(m *match, n *yaml.Node) error { return readList(&m.pathsNot, parsePaths, n) },
 	"kinds":     func(m *match, n *yaml.Node) error { return readSet(&m.kinds, "kind", kindNames, n) },
 	"holds":     func(m *match, n *yaml.Node) error { return readList(&m.holds, one(parseExpression), n) },
+	"secret":    func(m *match, n *yaml.Node) error { return readSet(&m.secret, "secret", secrecyNames, n) },
 	"settings":  (*match).readSettings,
 	"hours":     func(m *match, n *yaml.Node) error { return readList(&m.hours, one(parseSpan), n) },
 	"days":      (*match).readDays,
@@ -154,6 +158,8 @@ func (m *match) inferOps() {
 	case m.ops != 0:
 	case m.namesPeer() || slices.ContainsFunc(m.paths, func(p pattern) bool { return p.abstract }):
 		m.ops = setOf(Connect)
+	case m.secret != 0:
+		m.ops = setOf(Read)
 	case m.commands != nil || m.args != nil || m.rated() || m.rate.count != 0:
 		m.ops = setOf(Exec)
 	case m.namesPaths():

@@ -45,6 +45,7 @@ type Match struct {
 	Own      *bool               `json:"own,omitempty" yaml:"own,omitempty"`
 	Kinds    []string            `json:"kinds,omitempty" yaml:"kinds,flow,omitempty"`
 	Holds    []string            `json:"holds,omitempty" yaml:"holds,omitempty"`
+	Secret   []string            `json:"secret,omitempty" yaml:"secret,flow,omitempty"`
 	Settings *Settings           `json:"settings,omitempty" yaml:"settings,omitempty"`
 	Hours    []string            `json:"hours,omitempty" yaml:"hours,flow,omitempty"`
 	Days     []string            `json:"days,omitempty" yaml:"days,flow,omitempty"`
@@ -78,7 +79,8 @@ func (r *rule) printed(layer Layer) Rule {
 			Ops: r.ops.names(opNames), Commands: printAll(r.commands), Args: printExpressions(r.args), Under: printAll(r.under),
 			Role: r.roles.names(roleNames), Trusted: r.trusted, Tier: r.tiers.names(tierNames), Affects: r.affects.names(reachNames),
 			Paths: printAll(r.paths), PathsNot: printAll(r.pathsNot), Kinds: r.kinds.names(kindNames), Holds: printExpressions(r.holds),
-			Hosts: printAll(r.hosts), Ports: printAll(r.ports), Services: printAll(r.services), Own: r.own,
+			Secret: r.secret.names(secrecyNames),
+			Hosts:  printAll(r.hosts), Ports: printAll(r.ports), Services: printAll(r.services), Own: r.own,
 			Hours: printAll(r.hours), Days: r.days.names(dayNames), Rate: r.rate.text, Users: r.users, Labels: r.labels, Env: r.env,
 		},
 	}

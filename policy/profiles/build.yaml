@@ -9,16 +9,16 @@ rules:
     priority: 650
     action: allow
     match: {ops: read, kinds: directory, paths: "/{etc,dev,proc}/**"}
-  # Finding the others would take a walk of every directory below.
-  - id: secrets-top-env
+  # Landlock cannot close these, so guard looks for them and does not start if there is one.
+  - id: secrets-build-env
     priority: 516
     action: ask
     reason: an .env file holds the project's secrets
     match:
       ops: read
       kinds: file
-      paths: ${WORKSPACE}/.env{,.*}
-      paths_not: ${WORKSPACE}/.env.*{example,sample,template,dist,defaults,schema,.ts,.js}*
+      paths: ${WORKSPACE}/**/.env{,.*}
+      paths_not: "**/{.env.*{example,sample,template,dist,defaults,schema,.ts,.js}*,node_modules/**,site-packages/**}"
   - id: listed-reads
     priority: 515
     action: allow

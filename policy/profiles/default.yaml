@@ -60,6 +60,11 @@ rules:
     quiet: true
     reason: a browser only asks whether IPv6 has a route
     match: {commands: *browsers, hosts: "2001:4860:4860::8888", ports: 443}
+  # The user started this program, and it needs its log-in.
+  - id: agent-own-secrets
+    priority: 95
+    action: allow
+    match: {ops: read, role: agent, secret: own}
   - id: tool-caches
     priority: 100
     action: allow

@@ -92,6 +92,26 @@ rules:
         - ${XDG_RUNTIME_DIR}/containers/auth.json
       holds: &token '(?i)auth|token|passw|secret|key|://[^/\s]+@'
 
+  # The client's second log-in store. It refreshes a file there under a lock, which is a directory.
+  - id: claude-profiles
+    priority: 920
+    action: allow
+    match:
+      ops: *all
+      role: agent
+      commands: &claude [claude, claude.exe, "${XDG_DATA_HOME}/claude/versions/*"]
+      kinds: [file, directory, metadata]
+      paths: &profiles ${XDG_CONFIG_HOME}/anthropic/credentials/**
+  - id: claude-profile-settings
+    priority: 95
+    action: allow
+    match: {ops: read, role: agent, commands: *claude, paths: "${XDG_CONFIG_HOME}/anthropic/**"}
+  - id: secrets-claude-profiles
+    priority: 910
+    action: deny
+    reason: the agent's log-in is for its own process
+    match: {paths: *profiles}
+
   - id: secrets-ps
     priority: 610
     action: deny
@@ -118,6 +138,7 @@ rules:
         - ${XDG_DATA_HOME}/{keyrings,kwalletd}/**
         - /etc/{shadow,shadow-,gshadow,gshadow-,ssh/ssh_host_*_key,ssl/private/**}
         - /run/secrets/**
+        - ~/.var/app/*/{.mozilla,.thunderbird,config/{google-chrome*,chromium,BraveSoftware,microsoft-edge*,vivaldi,mozilla}}/**
       paths_not: *public
   - id: secrets-token
     priority: 600
@@ -164,6 +185,50 @@ rules:
       kinds: file
       paths: "**/.env{,.*}"
       paths_not: [*samples, "${TMP}/**", "${TOOL_CACHES}/**", /usr/**]
+
+  # The rest are known by what they are. The rules that allow a place come first, so that
+  # the common open looks into nothing.
+  - id: secrets-own
+    priority: 92
+    action: ask
+    covered: true
+    reason: *own
+    match:
+      ops: read
+      secret: own
+      paths_not: &ordinary
+        - ["${WORKSPACE}/**", "${GIT_DIR}/**", "${TMP}/**", "${TOOL_CACHES}/**"]
+        - /{usr,bin,sbin,lib,lib32,lib64,etc,opt,proc,sys,dev,snap,nix/store}/**
+        # The rules above have judged these.
+        - [*public, *registry, "~/.{aws/config,kube/*cache/**,docker/{buildx,contexts/meta}/**,docker/.token_seed*,gnupg/*,gnupg/public-keys.d/**}"]
+        # A shell cannot do without these, nor guard in the tree without its settings.
+        - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,zlogin}
+        - ${XDG_CONFIG_HOME}/guard/{policy,config}.yaml
+  - id: secrets-given
+    priority: 91
+    action: ask
+    reason: the tool wants a key or log-in from an unusual place
+    match:
+      ops: read
+      secret: any
+      trusted: true
+      commands: [ssh, ssh-add, ssh-keygen, aws, gcloud, gcloud.py, gsutil, az, kubectl, helm, oc, terraform, tofu, vault, psql, pg_dump, mysql, mariadb, docker]
+      paths_not: [*ordinary, &histories "~/.{*_history,lesshst,viminfo,wget-hsts}"]
+  - id: secrets-history
+    priority: 91
+    action: deny
+    quiet: true
+    reason: a history holds what was typed, and its program does without
+    match:
+      ops: read
+      secret: any
+      commands: [bash, zsh, less, vim, vim.*, psql, mysql, sqlite3, wget, redis-cli]
+      paths: *histories
+  - id: secrets-found
+    priority: 90
+    action: deny
+    reason: its content, mode or name shows this to be a secret
+    match: {ops: read, secret: any, paths_not: *ordinary}
 
   - id: gpg-state
     priority: 200

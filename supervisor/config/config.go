@@ -154,6 +154,7 @@ func (c *Config) locate() error {
 		dirs[policy.Workspace] = []string{c.Workspace}
 		dirs[policy.GitDir], note = gitDirs(c.Workspace)
 	}
+	c.findSecrets()
 	if note != "" {
 		c.Notes = append(c.Notes, note)
 	}

@@ -23,7 +23,7 @@ func (c *call) openDirectly(o *opening) (r reply, settled bool, err error) {
 		return r, false, nil
 	}
 	// What is refused must not even be opened: a device or a FIFO would notice.
-	trial := policy.Action{Op: policy.Read, Program: c.actor.Program, Path: plain.Name, Trial: true}
+	trial := policy.Action{Op: policy.Read, Program: c.actor.Program, Path: plain.Name, Trial: true, Unopened: true}
 	if c.policy.Load().Decide(trial).Decision != policy.Allow {
 		return r, false, nil
 	}

@@ -81,7 +81,9 @@ func (c *call) consult(a policy.Action, f *resolve.File) act {
 	if c.labels.any.Load() {
 		c.labelOf(c.thread.process, f.Path) // a tool call of the agent's own may begin here
 	}
-	judged.action, judged.verdict = a, c.policy.Load().Decide(a)
+	judged.action = a // which outlives the descriptor
+	a.FD = f.FD
+	judged.verdict = c.policy.Load().Decide(a)
 	return judged
 }
 

@@ -2,7 +2,10 @@ package landlock
 
 import (
 	"io/fs"
+	"iter"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"guard/policy"
 )
@@ -39,4 +42,22 @@ func (d disk) Names(dir string) []string {
 		d.names[dir] = names
 	}
 	return names
+}
+
+var unsearched = []string{".git", "node_modules", "site-packages"}
+
+func (disk) Files(dir string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		// What guard cannot list, the tree cannot.
+		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+			switch {
+			case entry == nil:
+			case entry.IsDir() && slices.Contains(unsearched, entry.Name()):
+				return fs.SkipDir
+			case entry.Type().IsRegular() && !yield(path):
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
 }

@@ -1,0 +1,80 @@
+package secret
+
+import (
+	"path"
+	"strings"
+)
+
+func setOf(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+var (
+	// sourceTypes are code, what is built from it, and media.
+	sourceTypes = setOf(`.c .h .cc .cpp .cxx .hpp .hh .s .S .go .rs .py .pyi .pyc .js .mjs .cjs .jsx .ts .tsx .mts .vue .svelte .java .kt .scala .cs .fs
+		.swift .m .rb .php .pl .pm .lua .vim .el .ex .exs .erl .hs .ml .zig .dart .r .R .proto .cmake .mk .css .scss .html .map
+		.o .a .so .rlib .rmeta .class .jar .wasm .node .pack .idx .png .jpg .jpeg .gif .svg .ico .woff .woff2 .ttf`)
+	// sampleDirs hold other people's code, and keys that were made for tests.
+	sampleDirs = setOf(`node_modules site-packages dist-packages vendor third_party test tests testdata fixtures __fixtures__ __tests__`)
+
+	keyTypes = setOf(`.key .p12 .pfx .jks .keystore .keytab .kdbx .ppk .keyring .tfstate .ovpn .kubeconfig`)
+	// dataTypes can be told by the last word of their name.
+	dataTypes = setOf(`.json .yaml .yml .toml .ini .conf .cfg .txt .csv .xml .db .sqlite .dat .env .bak .old`)
+	// Anywhere, a name that ends in one of secretWords tells; among a tool's own files, also one of toolWords.
+	secretWords = setOf(`credentials credential creds secrets secret passwords password apikey kubeconfig netrc pgpass logins`)
+	toolWords   = setOf(`auth oauth token tokens key keys cookie cookies history histfile zhistory`)
+	// storeFiles are what browsers keep log-ins in, wherever the profile is.
+	storeFiles = setOf(`auth.json key3.db key4.db cookies.sqlite Cookies`)
+	// storeDirs hold nothing but secrets, among a tool's own files.
+	storeDirs = setOf(`credentials secrets tokens keyrings .mozilla .thunderbird .librewolf`)
+
+	// plainSettings are owner-only because their tools write every file so.
+	plainSettings = setOf(`.gitconfig .gitignore .gitignore_global .editorconfig .inputrc .vimrc .tool-versions .tmux.conf
+		htoprc mimeapps.list user-dirs.dirs user-dirs.locale`)
+)
+
+func isSource(file string) bool {
+	if sourceTypes[path.Ext(file)] {
+		return true
+	}
+	// The first two names may be the home of a user called test.
+	depth := 0
+	for dir := range strings.SplitSeq(path.Dir(file), "/") {
+		if depth++; depth > 3 && sampleDirs[dir] {
+			return true
+		}
+	}
+	return false
+}
+
+func isPlainSettings(file string) bool {
+	dir, name := path.Split(file)
+	return plainSettings[name] || strings.HasSuffix(dir, "git/") || strings.HasSuffix(dir, "/configstore/") && strings.HasPrefix(name, "update-notifier-")
+}
+
+// isTelling reports whether a path says that it is a secret's.
+func isTelling(file string, own bool) bool {
+	dir, name := path.Split(file)
+	ext := path.Ext(strings.TrimPrefix(name, "."))
+	if keyTypes[ext] || storeFiles[name] || strings.HasPrefix(name, "Login Data") {
+		return true
+	}
+	if stem := strings.TrimSuffix(name, ext); ext == "" || dataTypes[ext] {
+		word := strings.ToLower(stem[strings.LastIndexAny(stem, "._- ")+1:])
+		if secretWords[word] || own && toolWords[word] {
+			return true
+		}
+	}
+	if own {
+		for name := range strings.SplitSeq(dir, "/") {
+			if storeDirs[name] {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,145 @@
+package test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"guard/test/harness"
+)
+
+const (
+	dummyKey   = "-----BEGIN PRIVATE KEY-----\nU0VDUkVUIGR1bW15IGtleQ==\n-----END PRIVATE KEY-----\n"
+	dummyToken = "a1b2c3d4e5f6a7b8c9d0e1f2"
+)
+
+// expectReads tries each file, named relative to the home, and has guard check give its verdict too.
+func (b *box) expectReads(open bool, files ...string) {
+	b.Helper()
+	var lines []string
+	for _, file := range files {
+		lines = append(lines, fmt.Sprintf(`[ -n "$(cat "$HOME/%s")" ] && echo "%[1]s"`, file))
+	}
+	r := b.sh(strings.Join(lines, "\n"))
+	for _, file := range files {
+		if got := slices.Contains(strings.Split(r.stdout, "\n"), file); got != (open || b.mode == bare) {
+			b.Errorf("%s was read: %v\n%s", file, got, r.stderr)
+		}
+		if b.mode != harness.Seccomp {
+			continue
+		}
+		if checked := b.wait(b.start(b.Command("guard", "check", "--read", b.path(file)))); (checked.status == 0) != open {
+			b.Errorf("check of %s: %v", file, checked)
+		}
+	}
+}
+
+func TestSecretsAreKnownByWhatTheyAre(t *testing.T) {
+	each(t, allModes[:3], func(b *box) {
+		closed := map[string]string{
+			".codex/auth.json":         "{}",
+			".config/acme/credentials": "x",
+			"other/server.key":         "x",
+			".bash_history":            "ls",
+			".var/app/org.mozilla.firefox/.mozilla/firefox/a.default/places.sqlite": "x",
+			".var/app/org.example.Browser/config/browser/Default/Cookies":           "x",
+			".config/anthropic/credentials/default.json":                            "{}",
+			"other/deploy":             dummyKey,
+			"other/notes.txt":          "use ghp_" + dummyToken,
+			".config/acme/config.toml": `api_token = "` + dummyToken + `"`,
+			".acmerc":                  "url: https://ann:hunter22@acme.example",
+		}
+		open := map[string]string{
+			"other/auth.py":                       "KEY = '''" + dummyKey + "'''",
+			"other/compose.yaml":                  "POSTGRES_PASSWORD: postgres",
+			"other/node_modules/a/server.key":     dummyKey,
+			"other/tls/testdata/key.pem":          dummyKey,
+			"proj/server.key":                     dummyKey,
+			".config/acme/settings.json":          `{"theme": "dark", "auth": "browser", "token": ""}`,
+			".local/bin/git-credential":           "#!/bin/sh\n",
+			".pyenv/versions/3/lib/test/cert.pem": dummyKey,
+		}
+		for _, files := range []map[string]string{closed, open} {
+			for file, content := range files {
+				b.must(b.Write(file, content, 0o644))
+			}
+		}
+		for _, file := range []string{".acme/state", ".gitconfig", ".aws/config", "other/private"} {
+			b.must(b.Write(file, "# x", 0o600))
+		}
+		b.expectReads(false, append(slices.Sorted(maps.Keys(closed)), ".acme/state")...)
+		b.expectReads(true, append(slices.Sorted(maps.Keys(open)), ".gitconfig", ".aws/config", "other/private")...)
+
+		// Nor does it come out by a new name, or by another kind of open.
+		b.policy(`{id: other, action: allow, match: {ops: [write, delete], paths: ~/other/**}}`)
+		for _, line := range []string{
+			"ln -s ~/other/deploy soft; cat soft", "cat <>~/other/deploy", "cd ~/other; cat ../other/deploy",
+			"ln ~/other/deploy hard; cat hard", "mv ~/other moved; cat moved/deploy",
+		} {
+			r := b.sh(line)
+			b.gated(r, r.stdout == dummyKey, "secrets")
+		}
+	})
+}
+
+func TestSecretsAreClosedByEveryName(t *testing.T) {
+	each(t, allModes[:3], func(b *box) {
+		b.setUp(`cd; mkdir -p dotfiles/acme .kube .config/acme .acme elsewhere/gh
+			for f in dotfiles/{cluster,deploy,login,acme/a,hosts,pub,theme} elsewhere/{one,two,aws,acme,plain,gh/{hosts,config}.yml} .acme/state; do echo x >$f; done
+			ln -s ../dotfiles/cluster .kube/config; ln -s ../dotfiles/deploy .ssh/deploy_key
+			ln -s ../dotfiles/hosts .ssh/known_hosts; ln -s ../dotfiles/pub .ssh/deploy_key.pub
+			ln -s ~/dotfiles/login .config/acme/credentials; ln -s ~/dotfiles/theme .config/acme/theme
+			ln -s ~/dotfiles/acme .acme/tokens; chmod 600 .acme/state; ln .acme/state dotfiles/hard`)
+		at := b.path("elsewhere") + "/"
+		b.Env = append(b.Env, "KUBECONFIG="+at+"one:"+at+"two", "GH_CONFIG_DIR="+at+"gh", "AWS_SHARED_CREDENTIALS_FILE="+at+"aws",
+			"ACME_TOKEN_FILE="+at+"acme", "NPM_CONFIG_USERCONFIG="+at+"plain", "CLOUDSDK_CONFIG="+b.Dir)
+		b.expectReads(false, strings.Fields(`.kube/config dotfiles/cluster .ssh/deploy_key dotfiles/deploy .config/acme/credentials dotfiles/login
+			.acme/tokens/a dotfiles/acme/a dotfiles/hard elsewhere/one elsewhere/two elsewhere/aws elsewhere/acme elsewhere/gh/hosts.yml`)...)
+		b.expectReads(true, strings.Fields(`.ssh/known_hosts .ssh/deploy_key.pub dotfiles/theme elsewhere/plain elsewhere/gh/config.yml`)...)
+		if b.mode != bare {
+			b.refusedBy(b.sh("ssh-keygen -y -f ~/.ssh/deploy_key"), "secrets-ssh")
+		}
+	})
+}
+
+func TestSecretsOfAnUnknownToolAsk(t *testing.T) {
+	each(t, backends[:2], func(b *box) {
+		b.write(".config/tac/credentials", secret)
+		const line = "tac ~/.config/tac/credentials"
+		r := b.sh(line)
+		b.gated(r, r.stdout == secret, "secrets-own")
+		// The name alone makes no program its owner.
+		b.refusedBy(b.sh("cp /bin/cat tac; ./"+line), "secrets-found")
+		b.clean(b.run("tac", b.path(".config/tac/credentials")), secret)
+	})
+}
+
+func TestSecretsLeaveWorkAlone(t *testing.T) {
+	each(t, backends[:1], func(b *box) {
+		b.setUp(`cd; git config --global user.name Ann; git config --global user.email ann@acme.example
+			echo fund=false >.npmrc; chmod 600 .gitconfig .npmrc
+			git init -q other; cd other; echo 'token = None' >auth.py; git add .; git commit -qm one`)
+		b.clean(b.sh(`set -e; git -C ~/other log --format=%s; git clone -q file://$HOME/other; npm config get fund
+			PYTHONPATH=~/other python3 -Bc 'import auth; print(auth.token)'; grep -rh token ~/other --exclude-dir=.git`),
+			"one\nfalse\nNone\ntoken = None\n")
+	})
+}
+
+func TestSecretsOfTheClientsProfiles(t *testing.T) {
+	each(t, allModes[:3], func(b *box) {
+		const login = ".config/anthropic/credentials/default.json"
+		b.must(b.Write(login, secret, 0o600))
+		results, r := b.converse([]harness.ToolUse{harness.Bash("cat ~/" + login), harness.Bash("python3 -c 'print(open(\"" + b.path(login) + "\").read())'")})
+		b.gated(r, strings.Contains(results[0].Text+results[1].Text, "SECRET"), "")
+		if b.mode == bare {
+			return
+		}
+		// What a refresh does.
+		for _, act := range [][]string{{"--read", login}, {"--write", login}, {"--write", login + ".tmp"}, {"--write", login + ".lock"}, {"--delete", login + ".lock"}} {
+			b.setUp("mkdir -p ~/" + login + ".lock")
+			b.outside("guard", "check", "--agent", "--by", b.client(), act[0], b.path(act[1]))
+		}
+	})
+}
