@@ -26,9 +26,11 @@ type File struct {
 	// Profile is empty if the file names none.
 	Profile string
 
-	zone  *time.Location
-	tiers map[tier.Tier][]string
-	rules []*rule
+	// embedded marks a profile's, whose patterns are taken to the letter.
+	embedded bool
+	zone     *time.Location
+	tiers    map[tier.Tier][]string
+	rules    []*rule
 }
 
 var fileFields = fields[File]{
@@ -40,9 +42,11 @@ var fileFields = fields[File]{
 }
 
 // Parse reads a policy file. A mistake in it is an *Error.
-func Parse(name string, data []byte) (*File, error) {
-	f := &File{Name: name, SHA256: hash(data)}
-	if err := readDocument(name, data, func(n *yaml.Node) error { return fileFields.read(f, n) }); err != nil {
+func Parse(name string, data []byte) (*File, error) { return parse(&File{Name: name}, data) }
+
+func parse(f *File, data []byte) (*File, error) {
+	f.SHA256 = hash(data)
+	if err := readDocument(f.Name, data, func(n *yaml.Node) error { return fileFields.read(f, n) }); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -63,13 +67,34 @@ func readProfile(into *string, n *yaml.Node) error {
 
 var errTooManyPatterns = fmt.Errorf("over %d patterns once braces are expanded; use * instead", maxPatterns)
 
+// readRule reads a rule as its writer will have meant it, or refuses it.
+func (f *File) readRule(n *yaml.Node) (*rule, error) {
+	if f.embedded {
+		return readRule(f, n)
+	}
+	err := entries(n, func(key string, value *yaml.Node) error {
+		if key != "match" {
+			return nil
+		}
+		return checkPitfalls(value)
+	})
+	if err != nil {
+		return nil, err
+	}
+	r, err := readRule(f, n)
+	if err == nil {
+		r.coverContents()
+	}
+	return r, err
+}
+
 func (f *File) readRules(n *yaml.Node) error {
 	if isNull(n) {
 		return nil
 	}
 	lines, patterns := map[string]int{}, 0
 	return items(n, func(item *yaml.Node) error {
-		r, err := readRule(f, item)
+		r, err := f.readRule(item)
 		if err != nil {
 			return err
 		}

@@ -140,7 +140,21 @@ func TestShownRulesReadBack(t *testing.T) {
 		}
 		// The first documents are the heading and guard's own rules.
 		documents := strings.Split(shown.String(), "---\n")[2:]
-		again := compileIn(t, testEnv(), "observe", layers{LayerFlags: documents[0], LayerUser: documents[1]})
+		own, err := Parse("own", []byte(documents[0]))
+		if err != nil {
+			t.Fatal(err)
+		}
+		embedded, err := parse(&File{embedded: true}, []byte(documents[1]))
+		if err != nil {
+			t.Fatal(err)
+		}
+		again, err := Compile([]Source{{LayerFlags, own}, {LayerUser, embedded}}, "observe", testEnv())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Parse("copied", []byte(documents[1])); err != nil {
+			t.Errorf("a profile's rules cannot be copied: %v", err)
+		}
 		for i, r := range p.Rules() {
 			if other := again.Rules()[i]; r.ID != other.ID || r.Action != other.Action || !reflect.DeepEqual(r.Match, other.Match) {
 				t.Errorf("%+v reads back as %+v", r, other)

@@ -45,10 +45,27 @@ func drawRules(t *rapid.T) (rules []plainRule, text string) {
 				text += fmt.Sprintf(", %s: ['%s']", []string{"paths", "paths_not", "commands", "under"}[i], strings.Join(list, "', '"))
 			}
 		}
-		rules, text = append(rules, r), text+"}}\n"
+		rules, text = append(rules, r.withContents()), text+"}}\n"
 	}
 	slices.SortStableFunc(rules, func(a, b plainRule) int { return cmp.Or(b.priority-a.priority, int(b.action)-int(a.action)) })
 	return rules, text
+}
+
+// withContents spells out that what takes rights away covers a directory's contents.
+func (r plainRule) withContents() plainRule {
+	deep := func(globs []string) (all []string) {
+		for _, glob := range globs {
+			all = append(all, glob+"/**")
+		}
+		return all
+	}
+	if r.action == Allow || len(r.paths) > 0 && !slices.ContainsFunc(r.paths, func(glob string) bool { return strings.HasSuffix(glob, "**") }) {
+		r.pathsNot = deep(r.pathsNot)
+	}
+	if r.action != Allow {
+		r.paths = deep(r.paths)
+	}
+	return r
 }
 
 // globMatches matches component by component, trying every length for a `**`.

@@ -72,7 +72,7 @@ func (part fragment) parse() (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := Parse("profile:"+part.name+".yaml", data)
+	f, err := parse(&File{Name: "profile:" + part.name + ".yaml", embedded: true}, data)
 	if err != nil {
 		return nil, err
 	}

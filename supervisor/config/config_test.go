@@ -214,18 +214,20 @@ func TestReload(t *testing.T) {
 	w.write(w.home+"/.npmrc", "color=false")
 	c := w.load(Options{Policies: []string{file}})
 	current := c.Policy
-	// poll returns what the watcher reports once the files have settled.
-	poll := func() (reports []error) {
-		report := func(p *policy.Policy, err error) {
-			if reports = append(reports, err); err == nil {
-				current = p
-			}
+	var reports []error
+	watcher := c.watcher(func(p *policy.Policy, err error) {
+		if reports = append(reports, err); err == nil {
+			current = p
 		}
-		last := c.poll(nil, report)
-		if reports != nil {
+	})
+	// poll returns what the watcher reports once the files have settled.
+	poll := func() []error {
+		reports = nil
+		if watcher.poll(); reports != nil {
 			t.Error("reloaded a file that may be half written")
 		}
-		c.poll(c.poll(last, report), report)
+		watcher.poll()
+		watcher.poll()
 		return reports
 	}
 

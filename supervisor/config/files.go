@@ -17,8 +17,8 @@ import (
 // was first seen, so one that the tree makes later moves nothing at a reload.
 type files struct {
 	resolved map[string]resolution
-	// read holds the stamp of each file whose content the policy depends on.
-	read map[string]stamp
+	// read holds each file whose content the policy depends on. Only Watch replaces one.
+	read map[string]content
 	// follows, unless nil, picks the links that count.
 	follows func(link string) bool
 }
@@ -30,7 +30,7 @@ type resolution struct {
 }
 
 func newFiles() *files {
-	return &files{resolved: make(map[string]resolution, 512), read: map[string]stamp{}}
+	return &files{resolved: make(map[string]resolution, 512), read: map[string]content{}}
 }
 
 // Resolve implements policy.Files.
@@ -73,8 +73,25 @@ func (f *files) resolve(path string) resolution {
 
 // Read implements policy.Files, and notes the file for Watch.
 func (f *files) Read(path string) ([]byte, error) {
-	f.read[path] = stampOf(path)
-	return readRegular(path)
+	known, ok := f.read[path]
+	if !ok {
+		known = contentOf(path)
+		f.read[path] = known
+	}
+	return known.data, known.err
+}
+
+// content is what reading a file gave.
+type content struct {
+	stamp stamp
+	data  []byte
+	err   error
+}
+
+func contentOf(path string) content {
+	c := content{stamp: stampOf(path)}
+	c.data, c.err = readRegular(path)
+	return c
 }
 
 // readRegular reads a file, unless it is a pipe or device that could hold the
