@@ -29,6 +29,8 @@ type Program struct {
 	// may be set until it has one.
 	Client  bool
 	Servers Helpers
+	// KeyHelpers are those of the agent, and may be set as late.
+	KeyHelpers []KeyHelper
 
 	// Links are the other paths that led to the file, the called one first.
 	Links []string

@@ -20,23 +20,25 @@ type reach uint8
 const (
 	reachRemote reach = iota
 	reachDevice
-	// reachLocal is the absence of the others.
+	// reachSecret is printing a credential.
+	reachSecret
+	// reachLocal is the absence of the first two.
 	reachLocal
 )
 
-var reachNames = []string{"remote", "device", "local"}
+var reachNames = []string{"remote", "device", "secret", "local"}
 
 // A risk is a program's tier, and that of what it does in each reach.
 type risk struct {
 	tier.Finding
-	reaches [2]tier.Tier
+	reaches [reachLocal]tier.Tier
 }
 
 func riskOf(r tier.Result) risk {
-	return risk{r.Finding, [2]tier.Tier{reachRemote: r.Remote.Tier, reachDevice: r.Device.Tier}}
+	return risk{r.Finding, [...]tier.Tier{reachRemote: r.Remote.Tier, reachDevice: r.Device.Tier, reachSecret: r.Secret.Tier}}
 }
 
-func (k risk) local() bool { return k.reaches == [2]tier.Tier{} }
+func (k risk) local() bool { return max(k.reaches[reachRemote], k.reaches[reachDevice]) == tier.R0 }
 
 func (k *risk) meets(r *rule) bool {
 	if r.affects == 0 || r.affects.has(reachLocal) && k.local() {
@@ -144,7 +146,7 @@ func (p *Policy) classify(in stack, prog *Program, s *subject, parentReadOnly bo
 				continue
 			}
 			seen = append(seen, other)
-			if r := riskOf(table.Argv(append([]string{other}, id.args...), nil)); r.Tier == tier.R3 || !r.local() {
+			if r := riskOf(table.Argv(append([]string{other}, id.args...), nil)); r.Tier == tier.R3 || !r.local() || r.reaches[reachSecret] > tier.R0 {
 				k.raise(r)
 			}
 		}
@@ -179,7 +181,8 @@ func judgedArgs(prog *Program) []string {
 // machine, if any rule has a use for them as the program's Line. It does not
 // count as deciding on the program.
 func (p *Policy) Parts(prog *Program) []tier.Command {
-	if !p.judgesParts {
+	// No tier tells that a line runs one of the agent's key helpers.
+	if !p.judgesParts && (prog.Parent == nil || prog.Parent.KeyHelpers == nil) {
 		return nil
 	}
 	return p.Commands(prog)

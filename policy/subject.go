@@ -15,6 +15,9 @@ type subject struct {
 	// provenToAccount is proven in the account's view, if a rule has that.
 	provenToAccount []identity
 	risks           [stacks]risk
+	// keyHelpers are those of the agent above it, and recipient reads its output.
+	keyHelpers []KeyHelper
+	recipient  recipient
 	// above and within list the rules whose `under` holds for the chain
 	// without this program, and with it.
 	above, within []int
@@ -64,6 +67,7 @@ func (p *Policy) examine(prog *Program, parent *subject) *subject {
 		s.command = prog
 	}
 	s.risks = p.assess(prog, s, parent)
+	p.assessPrinting(prog, s, parent)
 	for _, rank := range p.ancestors.candidates(s.suspected) {
 		r := p.rules[rank].rule
 		if !has(s.above, rank) && slices.ContainsFunc(s.identities(r), func(id identity) bool { return p.isAny(r.under, id, r) }) {

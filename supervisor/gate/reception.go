@@ -57,6 +57,7 @@ func (g *Gate) arrive(tid int, e *pendingExec, stack uint64) error {
 			// A later agent of the session gets no more servers than the first had.
 			g.labels.once.Do(func() { g.labels.servers = claude.NewServers(launchOf(e.program, layer)) })
 			e.program.Servers = g.labels.servers
+			e.program.KeyHelpers = launchOf(e.program, layer).KeyHelpers()
 		}
 	}
 	return g.scrub(tid, e.program, stack)

@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -63,7 +64,10 @@ func (j *judge) decide(by *policy.Program, op policy.Op, path string, adjust fun
 }
 
 func (j *judge) client() *policy.Program {
-	return j.identifier.Suppose(j.rules, []string{"claude"}, j.at)
+	client := j.identifier.Suppose(j.rules, []string{"claude"}, j.at)
+	project := &policy.Program{Cwd: cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), j.at.Cwd)}
+	client.KeyHelpers = (&claude.Launch{Program: project, Env: os.Environ()}).KeyHelpers()
+	return client
 }
 
 // file judges a call of a file tool.
