@@ -84,6 +84,8 @@ type Action struct {
 	// Unopened says that the action will be decided again once the file is held, so
 	// that nothing need be looked into yet.
 	Unopened bool
+	// Assigned says that the agent started the command to fill this file, or is itself who acts on it.
+	Assigned bool
 	// deletion marks the write that would put back what a Delete removes.
 	deletion bool
 }
@@ -101,14 +103,15 @@ const (
 	kindMetadata
 	kindEmpty
 	kindDeletion
+	kindAssigned
 )
 
-var kindNames = []string{"file", "link", "directory", "metadata", "empty", "deletion"}
+var kindNames = []string{"file", "link", "directory", "metadata", "empty", "deletion", "assigned"}
 
 // is reports whether the action is of one of the kinds, or none is given.
 func (a *Action) is(kinds set[kind]) bool {
 	switch {
-	case a.Empty && kinds.has(kindEmpty), a.deletion && kinds.has(kindDeletion):
+	case a.Empty && kinds.has(kindEmpty), a.deletion && kinds.has(kindDeletion), a.Assigned && !a.Beneath && kinds.has(kindAssigned):
 		return true
 	case a.deletion && a.Beneath: // a file may take the link's place
 		return kinds.admits(kindLink) || kinds.has(kindFile)

@@ -16,9 +16,9 @@ var gitItem = sync.OnceValue(func() *regexp.Regexp {
 		`|([A-Za-z][A-Za-z0-9-]*)[ \t]*(?:=((?:[^"\\\n#;]|\\[ntb"\\\n]|"(?:[^"\\\n]|\\[ntb"\\\n])*")*))?(?:[#;][^\n]*)?(?:\n|$))`)
 })
 
-// flattenGit lists the settings of a git configuration as `git config --list`
-// does.
-func flattenGit(data []byte) ([]string, error) {
+// GitSettings lists the settings of a git configuration as `git config --list`
+// does, but that an = in a key is %3D, so that no key passes for a harmless one.
+func GitSettings(data []byte) ([]string, error) {
 	rest := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
 	if strings.ContainsAny(rest, "\x00\r") {
 		return nil, errors.New("not text")
@@ -35,7 +35,7 @@ func flattenGit(data []byte) ([]string, error) {
 		switch name, subsection, key, value := m[1], m[2], m[3], m[4]; {
 		case name != "":
 			if section = strings.ToLower(name) + "."; strings.HasSuffix(m[0], `"]`) {
-				section += unquoteName.Replace(subsection) + "."
+				section += strings.ReplaceAll(unquoteName.Replace(subsection), "=", "%3D") + "."
 			}
 		case key != "":
 			all = append(all, section+strings.ToLower(key)+"="+unquoteValue.Replace(strings.Trim(value, " \t")))

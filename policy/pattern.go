@@ -19,6 +19,7 @@ const (
 	Workspace  Variable = "WORKSPACE"
 	Temp       Variable = "TMP"
 	GitDir     Variable = "GIT_DIR"
+	GitHooks   Variable = "GIT_HOOKS"
 	SearchPath Variable = "PATH"
 	ConfigHome Variable = "XDG_CONFIG_HOME"
 	CacheHome  Variable = "XDG_CACHE_HOME"
@@ -33,7 +34,7 @@ const (
 )
 
 var variables = []Variable{
-	Home, Workspace, Temp, GitDir, SearchPath, ConfigHome, CacheHome, DataHome, StateHome, RuntimeDir,
+	Home, Workspace, Temp, GitDir, GitHooks, SearchPath, ConfigHome, CacheHome, DataHome, StateHome, RuntimeDir,
 	CargoHome, GoPath, ToolCaches, ClaudeDir, SSHAgent,
 }
 

@@ -207,13 +207,15 @@ func TestCargoMakesOnlyAnEmptyGitConfig(t *testing.T) {
 
 func TestCommandsAskInClaudesDirectory(t *testing.T) {
 	expect(t, compile(t, "default", ""), `
-		ask/claude-files delete ~/.claude/CLAUDE.md
+		ask/runs-later-claude-instructions delete ~/.claude/CLAUDE.md
 		ask/claude-files delete ~/.claude/skills/a/SKILL.md by rm -rf ~/.claude
 		ask/claude-files write ~/.claude/projects/p/1.jsonl
 		ask delete ~/.claude/todos/x by claude -delete
 		ask delete ~/.claude.json
 		allow read ~/.claude/CLAUDE.md
-		allow write ~/.claude/shell-snapshots/s.sh by bash
+		deny write ~/.claude/shell-snapshots/s.sh by bash
+		deny write ~/.claude/session-env/other/hook.sh by agent
+		allow delete ~/.claude/shell-snapshots/s.sh by agent
 		allow write ~/.claude/CLAUDE.md by agent
 		allow delete ~/.claude/skills/a/SKILL.md by agent`)
 }

@@ -10,8 +10,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// settings is the condition that a write may add certain keys to a
-// configuration file. Each setting is matched as the text `dotted.key=value`.
+// settings is the condition that a write may add certain keys, or any but certain
+// keys, to a configuration file. Each setting is matched as the text `dotted.key=value`.
 type settings struct {
 	format       format
 	adds, except []*regexp.Regexp
@@ -34,10 +34,10 @@ var settingsFields = fields[settings]{
 
 func (m *match) readSettings(n *yaml.Node) error {
 	m.settings = &settings{}
-	if err := settingsFields.read(m.settings, n); err != nil || m.settings.adds != nil {
+	if err := settingsFields.read(m.settings, n); err != nil || m.settings.adds != nil || m.settings.except != nil {
 		return err
 	}
-	return errors.New("settings has no `adds`; list the keys to look for")
+	return errors.New("settings has no `adds` or `except`; list the keys to look for, or the harmless ones")
 }
 
 // added reports whether a write adds one of the keys. If that cannot be told,
@@ -60,7 +60,7 @@ func (s *settings) added(a *Action, doubt bool) bool {
 		had[setting] = true
 	}
 	for _, setting := range after {
-		if !had[setting] && anyMatches(s.adds, setting) && !anyMatches(s.except, setting) {
+		if !had[setting] && (s.adds == nil || anyMatches(s.adds, setting)) && !anyMatches(s.except, setting) {
 			return true
 		}
 	}
@@ -72,7 +72,7 @@ func (s *settings) flatten(data []byte) ([]string, error) {
 	case len(bytes.TrimSpace(data)) == 0:
 		return nil, nil
 	case s.format == formatGit:
-		return flattenGit(data)
+		return GitSettings(data)
 	case !json.Valid(data):
 		return nil, errors.New("not JSON")
 	}

@@ -33,6 +33,7 @@ func TestGitSettings(t *testing.T) {
 			"[include]\n\tpath = x\n", "[includeIf \"gitdir:/\"]\n\tpath = x\n", "[credential]\n\thelper = x\n", "[diff.x]\n\ttextconv = y\n",
 			"[remote \"o\"]\n\tuploadpack = x\n", "[remote \"o\"]\n\turl = \"ext:\"\":sh\"\n", "[submodule \"s\"]\n\tupdate = \"!x\"\n",
 			"[merge \"m\"]\n\tdriver = x\n", "[gpg]\n\tprogram = x\n", "[core\n", "\x00",
+			"[new]\n\tkey = x\n", "[remote \"o.url=x\"]\n\tuploadpack = x\n", "[remote \"o\"]\n\turl = helper::x\n",
 		},
 	} {
 		for _, added := range additions {
@@ -49,13 +50,13 @@ func TestClaudeSettings(t *testing.T) {
 	for want, contents := range map[Decision][]string{
 		Allow: {
 			`{}`, `{"numStartups": 2, ` + server + `}`, `{"permissions": {"allow": ["Bash(ls)"]}}`,
-			`{"projects": {"/a.b": {"mcpServers": {}, "enabledMcpjsonServers": []}}}`, `{"cached": {"hooks": true}}`,
+			`{"projects": {"/a.b": {"mcpServers": {}, "enabledMcpjsonServers": []}}}`, `{"model": "x", "theme": "dark"}`,
 		},
 		Ask: {
 			`{"hooks": {"Stop": [{"hooks": [{"command": "x"}]}]}}`, `{"h\u006foks": {"a": 1}}`, `{"hooks": {"a": 1}, "hooks": {}}`,
 			`{"mcpServers": {"a": {"command": "x", "args": ["2", "1"]}}}`, `{"projects": {"/a\n": {"mcpServers": {"b": {"url": "x"}}}}}`,
 			`{"statusLine": {"command": "x"}}`, `{"apiKeyHelper": "x"}`, `{"env": {"NODE_OPTIONS": "x"}}`, `{"disableAllHooks": true}`,
-			`{"hooks": /* */ 1}`, `{} {"hooks": 1}`,
+			`{"hooks": /* */ 1}`, `{} {"hooks": 1}`, `{"processWrapper": "x"}`,
 		},
 	} {
 		for _, content := range contents {
@@ -66,9 +67,14 @@ func TestClaudeSettings(t *testing.T) {
 			}
 		}
 	}
+	for _, unknown := range []string{`{"cached": {"hooks": true}}`, `{"runAtStart": "x"}`, `{"permissions": {"defaultMode": "bypassPermissions"}}`} {
+		if replace(p, "~/.claude.json", "", unknown) != Allow || replace(p, "~/.claude/settings.json", "", unknown) != Ask {
+			t.Errorf("%s should ask as a setting, and not as state", unknown)
+		}
+	}
 }
 
-// Git must find no setting in a file that flattenGit accepts, but those it lists.
+// Git must find no setting in a file that GitSettings accepts, but those it lists.
 func TestGitConfigurationIsReadAsGitDoes(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
@@ -78,7 +84,7 @@ func TestGitConfigurationIsReadAsGitDoes(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		text := "[s]\nk=" + strings.Join(rapid.SliceOfN(pieces, 1, 10).Draw(t, "pieces"), "")
-		got, err := flattenGit([]byte(text))
+		got, err := GitSettings([]byte(text))
 		git := exec.Command("git", "config", "--file", "-", "--list", "--null")
 		git.Dir, git.Stdin = "/", strings.NewReader(text)
 		out, gitErr := git.Output()

@@ -58,7 +58,7 @@ type Match struct {
 // Settings is the key `settings` as it is printed.
 type Settings struct {
 	Format string   `json:"format" yaml:"format"`
-	Adds   []string `json:"adds" yaml:"adds"`
+	Adds   []string `json:"adds,omitempty" yaml:"adds,omitempty"`
 	Except []string `json:"except,omitempty" yaml:"except,omitempty"`
 }
 

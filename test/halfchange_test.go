@@ -276,7 +276,7 @@ func TestRemovingTheAgentsFilesAsksAndIsKept(t *testing.T) {
 			return
 		}
 		b.write("proj/again", "")
-		b.refusedBy(b.sh("echo >~/.claude/CLAUDE.md"), "claude-files")
+		b.refusedBy(b.sh("echo >~/.claude/CLAUDE.md"), "runs-later-claude-instructions")
 		b.setUp("guard requests --json | jq -r .id | xargs -n1 guard deny")
 		cmd := b.start(b.Command(b.Under(b.mode, []string{"--ask", "wait"}, "rm", "-rf", b.path(".claude"), b.path(".claude.json"))...))
 		if r := b.answering(cmd, 2); r.status != 0 || b.agentsFilesLeft() > 0 {

@@ -206,33 +206,70 @@ rules:
   - id: runs-later-claude-settings
     priority: 420
     action: ask
-    reason: this adds a hook, server or helper that Claude Code will run later, outside guard
+    reason: &setting this setting can make Claude Code run a program later, outside guard
     match:
       ops: write
       paths:
         - "**/{.mcp.json,.claude/settings.json,.claude/settings.local.json}"
-        - ${CLAUDE_CONFIG_DIR}/{settings.json,settings.local.json,.claude.json,.config.json}
-        - ~/.claude.json
+        - ${CLAUDE_CONFIG_DIR}/{settings.json,settings.local.json}
       paths_not: &vendored
         - ${WORKSPACE}/**/{node_modules,site-packages}/**
         - ${TMP}/**/{node_modules,site-packages}/**
         - ${TOOL_CACHES}/**
       settings:
         format: json
-        adds: '^(projects\..*\.)?(hooks|env|(mcp|lsp)Servers|\w*[sS]tatusLine|fileSuggestion|\w+Helper|\w+(AuthRefresh|CredentialExport)|enabledPlugins|extraKnownMarketplaces|enabledMcpjsonServers|enableAllProjectMcpServers|disableAllHooks)[.=]'
-        except: '^\w+=false$'
-  - id: runs-later-claude
+        except:
+          - ^\w+=(false|[0-9.]+)$
+          - ^permissions\.((allow|ask|deny|additionalDirectories)\.|disable\w+=|defaultMode=(default|manual|plan|acceptEdits|auto|dontAsk)$)
+          - ^(model|fallbackModel|advisorModel|modelSettings|effortLevel|fastMode|alwaysThinkingEnabled|autoCompact(Enabled|Window)|autoMemoryEnabled)[.=]
+          - ^(\$schema|theme|tui|viewMode|editorMode|language|outputStyle|verbose|voice|voiceEnabled|preferredNotifChannel|prefersReducedMotion|syntaxHighlightingDisabled|show[A-Z]\w+|spinner(Verbs|TipsEnabled))[.=]
+          - ^(attribution|includeCoAuthoredBy|includeGitInstructions|respectGitignore|autoUpdatesChannel|disabledMcpjsonServers|skillOverrides|sandbox\.enabled)[.=]
+          - ^((autoScroll|fileCheckpointing|promptSuggestion|awaySummary|terminalProgressBar|todoFeature)Enabled|skip(DangerousMode|Auto)PermissionPrompt)=true$
+          - ^enabledPlugins\.[^=]*=false$
+  # Its state gains keys every week. Only its own process writes there unasked, and
+  # its file tools are kept out, so the keys that run programs are listed instead.
+  - id: runs-later-claude-state
     priority: 420
     action: ask
-    reason: Claude Code will run this later, outside guard
+    reason: *setting
+    match:
+      ops: write
+      paths: ["${CLAUDE_CONFIG_DIR}/{.claude.json,.config.json}", ~/.claude.json]
+      settings:
+        format: json
+        adds: '^(projects\..*\.)?(hooks|env|(mcp|lsp)Servers|\w*[sS]tatusLine|fileSuggestion|\w+(Helpers?|Wrapper|AuthRefresh|CredentialExport)|enabledPlugins|extraKnownMarketplaces|enabledMcpjsonServers|enableAllProjectMcpServers|disableAllHooks)[.=]'
+        except: '^\w+=false$'
+  # No directory's name, such as node_modules, excuses a file in these.
+  - id: runs-later-claude
+    priority: 428
+    action: ask
+    reason: &later Claude Code will run this later, outside guard
     match:
       ops: write
       kinds: [file, link, metadata]
       paths:
-        - "**/.claude/hooks/**"
-        - ${CLAUDE_CONFIG_DIR}/{hooks,plugins,local,agents,commands,skills}/**
-        - ${CLAUDE_CONFIG_DIR}/*.{sh,py,js}
-      paths_not: *vendored
+        - ${WORKSPACE}/.claude/{hooks,agents,commands,skills,workflows,launch.json}/**
+        - ${CLAUDE_CONFIG_DIR}/{hooks,plugins,local,agents,commands,skills,workflows,scripts,bin}/**
+        - ${CLAUDE_CONFIG_DIR}/*.{sh,py,js,mjs,cjs,ts}
+  - id: runs-later-claude-nested
+    priority: 420
+    action: ask
+    reason: *later
+    match:
+      ops: write
+      kinds: [file, link, metadata]
+      paths: "**/.claude/{hooks,agents,commands,skills,workflows}/**"
+      paths_not: [*vendored, "${WORKSPACE}/**/{vendor,_deps}/**", "${TMP}/[!.]*/**"]
+  # It sources these before each command, also in its sessions outside guard.
+  - id: claude-session-scripts
+    priority: 427
+    action: allow
+    match: {ops: write, kinds: assigned, paths: &scripts "${CLAUDE_CONFIG_DIR}/{shell-snapshots,session-env}/**"}
+  - id: runs-later-claude-session
+    priority: 426
+    action: deny
+    reason: Claude Code runs these before each command, also outside guard
+    match: {ops: write, kinds: [file, link, metadata], paths: *scripts}
 
   - id: claude-installation
     priority: 200
@@ -256,15 +293,23 @@ rules:
     priority: 200
     action: allow
     match:
-      paths:
-        - ${CLAUDE_CONFIG_DIR}/{shell-snapshots,session-env,rm-guard,debug,cache,statsig,telemetry,ide}/**
-        - ~/.claude.lock
-        - ${XDG_CACHE_HOME}/{claude,claude-cli-nodejs}/**
-        - ${XDG_STATE_HOME}/claude/**
+      ops: [read, write, delete]
+      role: *itself
+      commands: *claude
+      paths: [~/.claude.lock, "${XDG_CACHE_HOME}/{claude,claude-cli-nodejs}/**", "${XDG_STATE_HOME}/claude/**"]
   - id: claude-read-state
     priority: 200
     action: allow
     match: {ops: read, paths: *directory}
+  # Unlike with its other files, the approval of a command does not cover these.
+  - id: runs-later-claude-instructions
+    priority: 60
+    action: ask
+    reason: Claude Code will follow this later, outside guard
+    match:
+      ops: write
+      kinds: [file, link]
+      paths: ${CLAUDE_CONFIG_DIR}/{CLAUDE.md,{rules,output-styles,rm-guard,jobs,daemon}/**,daemon.json,remote-settings.json}
   # It comes after the rules for a workspace or temp, either of which may lie there.
   - id: claude-files
     priority: 50

@@ -12,6 +12,22 @@ rules:
       paths:
         - ${WORKSPACE}/*/**/{.env,.env.*,.envrc,.mcp.json,.claude/**}
         - ${TMP}/*/**/{.envrc,.mcp.json,.claude/**}
+  # The same for all else that runs later, short of git's own files. What belongs to the
+  # workspace itself lies at its top or in a hidden directory there, or has a higher rule.
+  - id: fresh-checkout
+    priority: 425
+    action: allow
+    match: &checkout
+      ops: write
+      kinds: [file, link, metadata]
+      trusted: true
+      commands: git clone
+      paths: ["${WORKSPACE}/[!.]*/*/**", "${WORKSPACE}/.*/*/**/.*/**"]
+      paths_not: "**/.git/**"
+  - id: fresh-worktree
+    priority: 425
+    action: allow
+    match: {<<: *checkout, commands: git reset, under: git worktree add}
   # Cargo's library makes the file empty, and only then replaces it as git does.
   - id: fresh-crate
     priority: 520

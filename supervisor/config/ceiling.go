@@ -31,6 +31,7 @@ func (c *Config) accountEnv(who account) *policy.Env {
 	if workspace := c.accountWorkspace(home); workspace != "" {
 		env.Dirs[policy.Workspace] = []string{workspace}
 		env.Dirs[policy.GitDir], _ = gitDirs(workspace)
+		env.Dirs[policy.GitHooks] = findGitHooks(env.Dirs)
 	}
 	zone := hostZone()
 	env.Now = func() time.Time { return c.options.Now().In(zone) }

@@ -153,6 +153,7 @@ func (c *Config) locate() error {
 	if c.Workspace != "" {
 		dirs[policy.Workspace] = []string{c.Workspace}
 		dirs[policy.GitDir], note = gitDirs(c.Workspace)
+		dirs[policy.GitHooks] = findGitHooks(dirs)
 	}
 	c.findSecrets()
 	if note != "" {

@@ -124,6 +124,7 @@ type Gate struct {
 	keeper   keeper
 	labels   labels
 	rereads  rereads
+	assigned assignments
 	channels atomic.Int32
 	names    names
 	// made holds the terminals and socket files that are the tree's own.

@@ -67,6 +67,7 @@ func (c *call) consult(a policy.Action, f *resolve.File) act {
 	judged := act{op: a.Op, path: f.Path}
 	a.Program, a.Path = c.actor.Program, f.Path
 	a.Directory = a.Directory || f.Is(unix.S_IFDIR)
+	a.Assigned = a.Op == policy.Write && c.assigned.holds(a.Program, a.Path)
 	switch {
 	case f.Unnamed:
 		judged.verdict = unnamed

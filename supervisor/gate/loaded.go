@@ -47,6 +47,7 @@ func (g *Gate) Execed(pid, former int, stack uint64) Loaded {
 		pending, err = g.verify(&caller, p, pending, stack)
 	}
 	if err == nil {
+		g.assigned.note(pending.program)
 		err = g.arrive(pid, pending, stack)
 	}
 	if err != nil {
