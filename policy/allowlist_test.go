@@ -80,6 +80,8 @@ func TestAllowlist(t *testing.T) {
 		"a virtualenv":         {files: "~/proj/.env/bin/python", open: "~/proj/.env/bin/python ~/proj/new"},
 		"state in temp":        {state: "/tmp/s", open: "/tmp/a/new /var/tmp/new", closed: "/tmp/s/key /tmp/new"},
 		"an allow":             {layers: layers{LayerUser: rule("allow", "paths: /srv/**")}, open: "/srv/new"},
+		"a broad allow":        {layers: layers{LayerUser: rule("allow", "ops: read, paths: ~/**")}, open: "~/x", closed: "~/.ssh/id_rsa ~/.cargo/credentials.toml"},
+		"a named secret":       {layers: layers{LayerUser: rule("allow", "ops: read, paths: [~/**, ~/.ssh/**]")}, open: "~/x ~/.ssh/id_rsa", closed: "~/.cargo/credentials.toml"},
 		"a deny in /opt":       {layers: layers{LayerAdmin: rule("deny", "paths: /opt/a/**")}, open: "/opt/b/new", closed: "/opt/a/x"},
 		"a deny elsewhere":     {layers: layers{LayerUser: rule("deny", "paths: /srv/**/*.key, hours: 01:00-02:00")}, closed: "/srv/a/x"},
 		"an allowed .env":      {layers: layers{LayerUser: rule("allow", `paths: "${WORKSPACE}/.env"`)}, files: "~/proj/.env", open: "~/proj/.env"},

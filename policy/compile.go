@@ -42,6 +42,7 @@ type Policy struct {
 	refusesSomeDeletes bool
 	// ceiling says that there is an admin's or a central file.
 	ceiling, ceilingHasProfile bool
+	commonDirs                 []string
 }
 
 // An entry is a rule in force.
@@ -55,6 +56,9 @@ type entry struct {
 	verdict Verdict
 	// byPlace says that its labels hold in some places and not in others.
 	byPlace bool
+	// A rule that yields leaves to one that protects what none of its claims names.
+	yields, protects bool
+	claims           []claim
 }
 
 // conditional reports whether a rule may hit some actions on a path and not others.
@@ -71,6 +75,7 @@ func Compile(sources []Source, profile string, env Env) (*Policy, error) {
 		return nil, err
 	}
 	p.name()
+	p.commonDirs = p.findCommonDirs()
 	for layer, r := range p.inForce() {
 		if labelled, byPlace := r.byLabels(p.envIn(r.view)); labelled && r.applies(p.envIn(r.view)) {
 			p.rules = append(p.rules, p.entry(r, layer, byPlace))
@@ -171,6 +176,7 @@ func (p *Policy) entry(r *rule, layer Layer, byPlace bool) entry {
 	if r.view == accountView && r.action != Allow {
 		e.verdict.Reason += byAccount
 	}
+	p.markBreadth(&e)
 	if r.rate.count != 0 {
 		e.window = p.env.Rates.window(rateKey{layer, r.view, r.file.Name, r.id})
 	}

@@ -56,7 +56,8 @@ func (w *entry) extendsTo(d *entry) bool {
 	case d == nil:
 		return true
 	case d.action == Allow:
-		return w.rank < d.rank
+		// If d is about writing too, it has yielded to w.
+		return w.rank < d.rank || w.protects && d.yields && d.ops.has(Write)
 	}
 	// A quiet rule is for what nobody misses, and must not overrule a human's yes.
 	return d.action == Ask && !w.quiet
@@ -78,27 +79,33 @@ func (p *Policy) firstHits(a *Action, hits []hit) (first [stacks]*entry, offered
 		who = p.subject(a.Program)
 		ranks = who.pathless
 	}
-	var looked inquiry
-	network := networkOps.has(a.Op)
 	if a.Path != "" {
 		hits = p.paths.lookup(a.Path, a.Op, a.Beneath, hits)
-	} else if network {
+	} else if networkOps.has(a.Op) {
 		hits = p.hosts.lookup(a, hits)
 	}
-	for c := (candidates{hits, ranks}); c.more() && first[stackMain] == nil; {
-		rank := c.next()
-		r := &p.rules[rank]
-		if first[r.stack] == nil && r.ops.has(a.Op) && r.covers(rank, hits) && a.is(r.kinds) &&
-			(!r.namesProgram() || who != nil && has(who.acts, rank)) &&
-			(!network || r.reaches(a)) &&
-			(r.settings == nil || r.settings.added(a, r.action != Allow)) &&
-			(!r.timed() || p.current(r)) && (!r.byPlace || p.labelled(r, a.Path, a.Program)) &&
-			(r.secret == 0 || looked.meets(p, r, a, who)) &&
-			(r.window == nil || !a.Trial && r.window.over(r.rate, p.env.Now())) {
-			first[r.stack] = r
+	offered = candidates{hits, ranks}
+	var looked inquiry
+	for c := offered; c.more() && first[stackMain] == nil; {
+		r := &p.rules[c.next()]
+		if first[r.stack] == nil && r.ops.has(a.Op) && p.hits(r, a, who, hits, &looked) {
+			if first[r.stack] = r; r.yields && fileOps.has(a.Op) {
+				first[r.stack] = p.protection(r, a, c, func(r *entry) bool { return p.hits(r, a, who, hits, &looked) })
+			}
 		}
 	}
-	return first, candidates{hits, ranks}
+	return first, offered
+}
+
+// hits reports whether a rule for an action's op matches it, and counts towards its rate.
+func (p *Policy) hits(r *entry, a *Action, who *subject, hits []hit, looked *inquiry) bool {
+	return r.covers(r.rank, hits) && a.is(r.kinds) &&
+		(!r.namesProgram() || who != nil && has(who.acts, r.rank)) &&
+		(!networkOps.has(a.Op) || r.reaches(a)) &&
+		(r.settings == nil || r.settings.added(a, r.action != Allow)) &&
+		(!r.timed() || p.current(r)) && (!r.byPlace || p.labelled(r, a.Path, a.Program)) &&
+		(r.secret == 0 || looked.meets(p, r, a, who)) &&
+		(r.window == nil || !a.Trial && r.window.over(r.rate, p.env.Now()))
 }
 
 // covers reports whether a path or host with these hits meets the rule's.

@@ -27,7 +27,9 @@ const (
 	OpensSecret Mistake = "opens-secret"
 	OpensHook   Mistake = "opens-hook"
 	OpensSocket Mistake = "opens-socket"
-	NoEffect    Mistake = "no-effect"
+	// StaysProtected is the kind of [Policy.Notes].
+	StaysProtected Mistake = "stays-protected"
+	NoEffect       Mistake = "no-effect"
 )
 
 // Lint returns the first mistake of each rule in the policy's own files.
@@ -141,7 +143,14 @@ func opens(r *shaped, protected []shaped, prefix string) string {
 		if r.ops&other.ops == 0 || !strings.HasPrefix(other.id, prefix) {
 			continue
 		}
-		if s, ok := r.shared(&other); ok {
+		naming := *r
+		if prefix != socketPrefix && r.mayBeBroad() {
+			naming.in = slices.DeleteFunc(slices.Clone(r.in), func(s shape) bool { return s.isBroad() && !allCovered(other.in, []shape{s}, shape.covers) })
+			if len(naming.in) == 0 {
+				continue
+			}
+		}
+		if s, ok := naming.shared(&other); ok {
 			return fmt.Sprintf("it opens /%s (%s); add that to paths_not, or keep the rule to one tool with commands and `trusted: true`",
 				strings.Join(s, "/"), other.reason)
 		}

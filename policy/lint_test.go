@@ -40,9 +40,11 @@ func TestLint(t *testing.T) {
 		{"default", "{id: srv, priority: -1, action: deny, match: {paths: /srv/*/x}}, ", "allow", "ops: read, paths: /srv/a/*", ""},
 		{"strict", "", "allow", "commands: [ls, make]", ""},
 		{"ops", "", "allow", "commands: systemctl restart", ""},
-		{"default", "", "allow", "ops: read, paths: ~/**", OpensSecret},
+		{"default", "", "allow", "ops: read, paths: ~/**", ""},
+		{"strict", "", "allow", "ops: read, paths: ~/**", ""},
+		{"default", "", "allow", "ops: read, paths: ~/.ssh/**", OpensSecret},
 		{"strict", "", "allow", "ops: read, paths: ~/.ssh/id_work", OpensSecret},
-		{"default", "", "allow", "ops: read", OpensSecret},
+		{"default", "", "allow", "ops: read", ""},
 		{"default", "", "allow", "ops: read, paths: ~/.ssh/**, commands: ssh, trusted: true", ""},
 		{"default", "", "allow", "ops: write, paths: ~/.bashrc", OpensHook},
 	} {

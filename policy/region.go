@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -185,13 +186,15 @@ func (s *survey) among(r region, nodes ...[]*node) outlook {
 // judge is Decide for paths that all have the hits in sure, and may have those in maybe.
 func (s *survey) judge(at region, sure, maybe []hit) (o outlook) {
 	var decided, hoped [stacks]bool
+	// broad holds the allows that have decided a stack, unless a protection follows.
+	var broad [stacks][]*entry
 	for c := (candidates{maybe, s.pathless}); c.more(); {
 		rank := c.next()
 		r := &s.rules[rank]
 		in, out := hitOf(rank, false), hitOf(rank, true)
 		conditional := r.conditional()
 		switch {
-		case decided[r.stack] || !r.kinds.admits(s.kind) || r.indexed() && !has(maybe, in) || has(sure, out):
+		case decided[r.stack] && broad[r.stack] == nil || !r.kinds.admits(s.kind) || r.indexed() && !has(maybe, in) || has(sure, out):
 			continue
 		case conditional && r.action == Allow && r.layer.isProfile():
 			continue // the tool does without
@@ -201,7 +204,22 @@ func (s *survey) judge(at region, sure, maybe []hit) (o outlook) {
 			continue
 		}
 		all := (!r.indexed() || has(sure, in)) && !has(maybe, out)
+		if broad[r.stack] != nil {
+			switch allowsAll := r.action == Allow && all && !conditional; {
+			case allowsAll && r.layer.isProfile():
+				broad[r.stack] = nil
+			case allowsAll:
+				broad[r.stack] = append(broad[r.stack], r)
+			// What Landlock cannot pick out of an open directory stays open.
+			case r.protects && r.paths != nil && !r.atAnyDepth() && !s.isNamed(broad[r.stack], r, at.path):
+				o.refusal = cmp.Or(o.refusal, r)
+			}
+			continue
+		}
 		decided[r.stack] = all && !conditional
+		if decided[r.stack] && r.yields && r.action == Allow {
+			broad[r.stack] = []*entry{r}
+		}
 		if r.action == Allow {
 			hoped[r.stack] = true
 		} else {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -87,7 +88,7 @@ func policyLint() *cobra.Command {
 		Use:   "lint [FILE...]",
 		Short: "Find rules that are shadowed, never hit, change nothing or open a secret",
 		Long: "Find rules that are shadowed, never hit, change nothing or open a secret.\n" +
-			"A FILE is taken as --policy. The exit status is 1 if there is a finding.",
+			"A FILE is taken as --policy. The exit status is 1 if there is a finding other than stays-protected.",
 	}
 	options := policyFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object for each finding")
@@ -104,7 +105,7 @@ func policyLint() *cobra.Command {
 		_, misfits := allowlist(c.Policy)
 		findings = append(findings, misfits...)
 		out := newPage()
-		for _, f := range findings {
+		for _, f := range slices.Concat(findings, c.Policy.Notes()) {
 			if *asJSON {
 				_ = objects(out).Encode(f)
 			} else {
