@@ -19,19 +19,21 @@ const (
 
 var secrecyNames = []string{"any", "own"}
 
-// An inquiry looks into a file only once a rule depends on that, and once for all rules.
-type inquiry struct {
+// An inquiry looks into a file only once a rule depends on that, and once for all rules
+// of a view.
+type inquiry [accountView + 1]struct {
 	made bool
 	Secret
 }
 
 // meets reports whether an action's file is the kind of secret that a rule is about.
-func (q *inquiry) meets(p *Policy, r *entry, a *Action, who *subject) bool {
-	if a.Unopened || a.Directory || a.Path == "" || p.env.Secret == nil {
+func (looked *inquiry) meets(p *Policy, r *entry, a *Action, who *subject) bool {
+	examine, q := p.envIn(r.view).Secret, &looked[r.view]
+	if a.Unopened || a.Directory || a.Path == "" || examine == nil {
 		return false
 	}
 	if !q.made {
-		q.made, q.Secret = true, p.env.Secret(a.Path, a.FD)
+		q.made, q.Secret = true, examine(a.Path, a.FD)
 	}
 	if !q.Found || r.secret.has(anySecret) {
 		return q.Found

@@ -97,7 +97,7 @@ func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(f
 func meddle(w *world, random *rand.Rand, dirs []string) Options {
 	for _, name := range []string{
 		"HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR", "CARGO_HOME",
-		"GOPATH", "GOCACHE", "GOMODCACHE", "CARGO_TARGET_DIR", "npm_config_cache", "CLAUDE_CONFIG_DIR", "PATH", "CI",
+		"GOPATH", "GOCACHE", "GOMODCACHE", "CARGO_TARGET_DIR", "npm_config_cache", "CLAUDE_CONFIG_DIR", "PATH", "CI", "KUBECONFIG", "GH_CONFIG_DIR",
 	} {
 		if random.IntN(3) == 0 {
 			w.Setenv(name, pick(random, dirs...))

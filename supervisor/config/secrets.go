@@ -47,18 +47,9 @@ var secretVariables = []string{"CREDENTIALS", "TOKEN", "SECRET", "SECRETS", "PAS
 
 // findSecrets tells the policy where secrets have gone, and how to know one.
 func (c *Config) findSecrets() {
-	resolved := func(variables ...policy.Variable) (dirs []string) {
-		for _, variable := range variables {
-			for _, dir := range slices.Concat(c.env.Account.Dirs[variable], c.env.Dirs[variable]) {
-				if dir, _ = c.files.Resolve(dir); !slices.Contains(dirs, dir) {
-					dirs = append(dirs, dir)
-				}
-			}
-		}
-		return dirs
-	}
-	roots := resolved(policy.ConfigHome, policy.DataHome, policy.StateHome)
-	c.env.Secret = secret.NewFinder(resolved(policy.Home), roots).Examine
+	c.env.Secret = secretFinder(&c.env, c.env.Account.Dirs).Examine
+	// The user's variables would have a say in whose secret a file is.
+	c.env.Account.Secret = secretFinder(c.env.Account, nil).Examine
 	c.env.Moved = movedSecrets(c.env.Environ, c.env.Dirs)
 	// As with all links, one that the tree makes later moves nothing at a reload.
 	known := map[[2]string][]policy.Alias{}
@@ -70,6 +61,21 @@ func (c *Config) findSecrets() {
 		}
 		return links
 	}
+}
+
+// secretFinder returns a finder for the directories of an Env, and some more.
+func secretFinder(env *policy.Env, more map[policy.Variable][]string) *secret.Finder {
+	resolved := func(variables ...policy.Variable) (dirs []string) {
+		for _, variable := range variables {
+			for _, dir := range slices.Concat(more[variable], env.Dirs[variable]) {
+				if dir, _ = env.Files.Resolve(dir); !slices.Contains(dirs, dir) {
+					dirs = append(dirs, dir)
+				}
+			}
+		}
+		return dirs
+	}
+	return secret.NewFinder(resolved(policy.Home), resolved(policy.ConfigHome, policy.DataHome, policy.StateHome))
 }
 
 func movedSecrets(environ []string, dirs map[policy.Variable][]string) (aliases []policy.Alias) {
