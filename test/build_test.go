@@ -180,9 +180,12 @@ func TestBuildRunsClaude(t *testing.T) {
 			!strings.Contains(r.stderr, " 0 refusals") || b.read(".claude.json") != state {
 			b.Errorf("%+v\n%s%v", results, b.outside("guard", "log", "--refused"), r)
 		}
-		b.write(".claude/.credentials.json", secret)
-		if r := b.run(b.client(), "--version"); r.status != 125 || !strings.Contains(r.stderr, "holds its log-in") {
-			b.Error(r)
+		for _, login := range []string{".claude/.claude.json", ".claude/.credentials.json"} {
+			b.write(login, `{"primaryApiKey": "SECRET"}`)
+			if r := b.run(b.client(), "--version"); r.status != 125 || !strings.Contains(r.stderr, "holds its log-in") {
+				b.Error(r)
+			}
+			b.must(os.Remove(b.path(login)))
 		}
 	})
 }

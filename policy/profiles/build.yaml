@@ -5,6 +5,11 @@ rules:
     priority: 925
     action: allow
     match: {ops: read, paths: "${CLAUDE_CONFIG_DIR}/{,backups/}.claude.json*"}
+  - id: secrets-claude-build-key
+    priority: 926
+    action: deny
+    reason: this holds the agent's API key
+    match: {ops: read, paths: "${CLAUDE_CONFIG_DIR}/.claude.json", holds: '"primaryApiKey"\s*:\s*"[^"]'}
   - id: list-system-directories
     priority: 650
     action: allow

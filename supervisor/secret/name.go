@@ -19,14 +19,15 @@ var (
 		.swift .m .rb .php .pl .pm .lua .vim .el .ex .exs .erl .hs .ml .zig .dart .r .R .proto .cmake .mk .css .scss .html .map
 		.o .a .so .rlib .rmeta .class .jar .wasm .node .pack .idx .png .jpg .jpeg .gif .svg .ico .woff .woff2 .ttf`)
 	// sampleDirs hold other people's code, and keys that were made for tests.
-	sampleDirs = setOf(`node_modules site-packages dist-packages vendor third_party test tests testdata fixtures __fixtures__ __tests__`)
+	sampleDirs = setOf(`node_modules site-packages dist-packages vendor third_party test tests testdata fixtures __fixtures__ __tests__ examples`)
 
 	keyTypes = setOf(`.key .p12 .pfx .jks .keystore .keytab .kdbx .ppk .keyring .tfstate .ovpn .kubeconfig`)
 	// dataTypes can be told by the last word of their name.
 	dataTypes = setOf(`.json .yaml .yml .toml .ini .conf .cfg .txt .csv .xml .db .sqlite .dat .env .bak .old`)
-	// Anywhere, a name that ends in one of secretWords tells; among a tool's own files, also one of toolWords.
-	secretWords = setOf(`credentials credential creds secrets secret passwords password apikey kubeconfig netrc pgpass logins`)
-	toolWords   = setOf(`auth oauth token tokens key keys cookie cookies history histfile zhistory`)
+	// Anywhere, a name that ends in one of secretWords tells. Among a tool's own files so does
+	// one of toolWords, with which a project names its templates.
+	secretWords = setOf(`credentials creds passwords apikey kubeconfig netrc pgpass logins`)
+	toolWords   = setOf(`credential secret secrets password auth oauth token tokens key keys cookie cookies history histfile zhistory`)
 	// storeFiles are what browsers keep log-ins in, wherever the profile is.
 	storeFiles = setOf(`auth.json key3.db key4.db cookies.sqlite Cookies`)
 	// storeDirs hold nothing but secrets, among a tool's own files.
@@ -37,14 +38,24 @@ var (
 		htoprc mimeapps.list user-dirs.dirs user-dirs.locale`)
 )
 
-func isSource(file string) bool {
-	if sourceTypes[path.Ext(file)] {
+// isSource reports whether a file belongs to a project's code, its tests or its history.
+func (f *Finder) isSource(file string) bool {
+	dir, name := path.Split(file)
+	if sourceTypes[path.Ext(name)] || strings.Contains(dir, ".git/") && !strings.HasSuffix(dir, ".git/") && name != "config" {
 		return true
 	}
-	// The first two names may be the home of a user called test.
-	depth := 0
-	for dir := range strings.SplitSeq(path.Dir(file), "/") {
-		if depth++; depth > 3 && sampleDirs[dir] {
+	// Neither ~/test nor ~/.config/tool/test is a project's.
+	skipped := 2
+	for _, home := range f.homes {
+		if entry, ok := entryIn(home, file); ok {
+			if dir, skipped = dir[len(home):], 1; entry[0] == '.' {
+				skipped = 3
+			}
+			break
+		}
+	}
+	for name := range strings.SplitSeq(strings.TrimPrefix(dir, "/"), "/") {
+		if skipped--; sampleDirs[name] && (skipped < 0 || name == "node_modules") {
 			return true
 		}
 	}
@@ -65,7 +76,7 @@ func isTelling(file string, own bool) bool {
 	}
 	if stem := strings.TrimSuffix(name, ext); ext == "" || dataTypes[ext] {
 		word := strings.ToLower(stem[strings.LastIndexAny(stem, "._- ")+1:])
-		if secretWords[word] || own && toolWords[word] {
+		if secretWords[word] || strings.TrimPrefix(stem, ".") == "secrets" || own && toolWords[word] {
 			return true
 		}
 	}

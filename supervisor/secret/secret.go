@@ -44,7 +44,7 @@ func umask() uint64 {
 
 // Examine judges the file at a real path. If fd is not 0, it holds that file.
 func (f *Finder) Examine(file string, fd int) policy.Secret {
-	if isSource(file) {
+	if f.isSource(file) {
 		return policy.Secret{}
 	}
 	if fd == 0 {
