@@ -40,10 +40,7 @@ func (p *Policy) decideExec(prog *Program, launch bool) Verdict {
 	vouched := t.strictest != nil && t.strictest.action == Allow && t.strictest.args != nil
 	if vouched && !t.strictest.layer.isProfile() {
 		// Such a rule speaks only for its own stack, and not for a ceiling.
-		for s := range stacks {
-			t.vouches[s] = t.vouches[s] || !s.isCeiling()
-		}
-		parts, culprit = p.tallyLine(prog, launch, t.vouches)
+		parts, culprit = p.tallyLine(prog, launch, butCeilings(t.vouches))
 	} else if vouched {
 		culprit = nil
 	}
@@ -69,12 +66,24 @@ func (p *Policy) decideExec(prog *Program, launch bool) Verdict {
 func (p *Policy) tallyLine(prog *Program, launch bool, skipped [stacks]bool) (parts tally, culprit *Program) {
 	for i, part := range prog.Line {
 		t := p.tallyExec(part, p.ownRisks(part, prog.Line[i+1:]), launch, skipped)
+		if t.refuses() && t.strictest.quiet && !t.strictest.layer.isProfile() {
+			// The user's quiet refusal must not hide a ceiling's question.
+			t = p.tallyExec(part, p.ownRisks(part, prog.Line[i+1:]), launch, butCeilings(skipped))
+		}
 		// A line can do without what is refused quietly, and would not know why it failed.
 		if t.refuses() && !t.strictest.quiet && parts.join(t) {
 			culprit = part
 		}
 	}
 	return parts, culprit
+}
+
+// butCeilings adds to some stacks all that are no ceiling.
+func butCeilings(some [stacks]bool) [stacks]bool {
+	for s := range stacks {
+		some[s] = some[s] || !s.isCeiling()
+	}
+	return some
 }
 
 // runsLine reports whether the program is a shell with a -c line.

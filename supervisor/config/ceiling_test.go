@@ -81,7 +81,7 @@ func TestNothingOfTheUsersLiftsTheCeiling(t *testing.T) {
 			gateway.Program.Agent = true
 			compare("connect", alone.Decide(gateway), meddled.Decide(gateway))
 			for _, dir := range dirs {
-				for _, line := range []string{"rm " + dir, "make", "kubectl apply", "git push", "curl", dir + "/ls", "sh -c make"} {
+				for _, line := range []string{"rm " + dir, "make", "kubectl apply", "git push", "curl", dir + "/ls", "sh -c make", "sh -c kubectl apply"} {
 					want := alone.Decide(policy.Action{Op: policy.Exec, Program: program(dir, line)})
 					compare(line+" in "+dir, want, meddled.Decide(policy.Action{Op: policy.Exec, Program: program(dir, line)}))
 					compare("launch "+line, want, meddled.DecideLaunch(program(dir, line)))
@@ -110,6 +110,7 @@ func meddle(w *world, random *rand.Rand, dirs []string) Options {
 	own := w.write(w.root+"/own.yaml", "tiers: {R0: [kubectl, make, curl]}\nrules: ["+pick(random,
 		"{id: all, action: allow, match: {ops: [read, write, delete, exec, connect]}}",
 		"{id: lines, action: allow, match: {commands: sh, args: .}}",
+		"{id: hushed, action: deny, quiet: true, match: {commands: kubectl}}",
 		"{id: fixed, action: deny, match: {ops: write, paths: '**/ls'}}",
 	)+"]")
 	return Options{
@@ -139,7 +140,8 @@ func program(cwd, line string) *policy.Program {
 	case "rm":
 		prog.Operands = argv[1:]
 	case "sh":
-		prog.Line = []*policy.Program{program(cwd, argv[2])}
+		prog.Line = []*policy.Program{program(cwd, strings.Join(argv[2:], " "))}
+		prog.Argv = []string{"sh", "-c", strings.Join(argv[2:], " ")}
 	}
 	return prog
 }
