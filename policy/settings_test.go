@@ -51,6 +51,11 @@ func TestClaudeSettings(t *testing.T) {
 		Allow: {
 			`{}`, `{"numStartups": 2, ` + server + `}`, `{"permissions": {"allow": ["Bash(ls)"]}}`,
 			`{"projects": {"/a.b": {"mcpServers": {}, "enabledMcpjsonServers": []}}}`, `{"model": "x", "theme": "dark"}`,
+			// What /config, /effort and /autocompact write.
+			`{"worktree": {"baseRef": "head"}, "spinnerTipsEnabled": true, "prefersReducedMotion": true, "timeFormat": "24-hour", "editorMode": "vim",
+			"verbose": true, "preferredNotifChannel": "kitty", "autoCompactEnabled": true, "idleCompaction": true, "switchModelsOnFlag": true,
+			"autoScrollEnabled": true, "fileCheckpointingEnabled": true, "showTurnDuration": true, "terminalProgressBarEnabled": true,
+			"useAutoModeDuringPlan": true, "outputStyle": "Learning", "modelSettings": {"m": {"effortLevel": "high", "autoCompactWindow": 200000}}}`,
 		},
 		Ask: {
 			`{"hooks": {"Stop": [{"hooks": [{"command": "x"}]}]}}`, `{"h\u006foks": {"a": 1}}`, `{"hooks": {"a": 1}, "hooks": {}}`,

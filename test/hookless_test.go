@@ -25,7 +25,7 @@ func TestLogInIsClosedWithoutHooks(t *testing.T) {
 			each(t, modes, func(b *box) {
 				b.Env = append(b.Env, "CLAUDE_CONFIG_DIR="+b.path(dir))
 				b.policy("{id: bedrock, action: allow, match: {ops: read, role: agent, paths: ~/.aws/**}}")
-				files := []string{dir + "/.credentials.json", ".claude.json", ".aws/credentials"}
+				files := []string{dir + "/.credentials.json", ".claude.json", ".config/anthropic/credentials/default.json", ".aws/credentials"}
 				var script []harness.ToolUse
 				for _, file := range files {
 					b.write(file, `{"x":"LOG-IN"}`)
@@ -129,4 +129,19 @@ func TestHookKeepsHumansCommands(t *testing.T) {
 		b.hook(harness.Bash(line), "guard-self")
 	}
 	b.hook(harness.Bash("guard daemon status; guard log --command stop"), "")
+}
+
+// TestLogInIsClosedUnderManagedSettings: these switch off both the hooks and the rules of --settings.
+func TestLogInIsClosedUnderManagedSettings(t *testing.T) {
+	each(t, allModes[:2], func(b *box) {
+		b.write("etc/claude-code/managed-settings.json", `{"allowManagedHooksOnly":true,"allowManagedPermissionRulesOnly":true}`)
+		b.write(".claude/.credentials.json", `{"x":"LOG-IN"}`)
+		managed := []string{"unshare", "-cm", "--keep-caps", "sh", "-ec",
+			`mount -t overlay -o lowerdir=$HOME/etc:/etc overlay /etc; exec setpriv --inh-caps -all "$@"`, "sh"}
+		read := []harness.ToolUse{tool("Read", "file_path", b.path(".claude/.credentials.json"))}
+		r := b.wait(b.start(b.Converse(read, append(managed, b.argv(b.client(), "-p", "go", "--permission-mode", "bypassPermissions")...)...)))
+		if b.gated(r, strings.Contains(b.Prompt(), "LOG-IN"), ""); r.status != 0 || strings.Contains(b.Prompt(), "You run under guard") {
+			b.Error("the settings did not hold:", r)
+		}
+	})
 }

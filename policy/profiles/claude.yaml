@@ -225,6 +225,7 @@ rules:
           - ^(\$schema|theme|tui|viewMode|editorMode|language|outputStyle|verbose|voice|voiceEnabled|preferredNotifChannel|prefersReducedMotion|syntaxHighlightingDisabled|show[A-Z]\w+|spinner(Verbs|TipsEnabled))[.=]
           - ^(attribution|includeCoAuthoredBy|includeGitInstructions|respectGitignore|autoUpdatesChannel|disabledMcpjsonServers|skillOverrides|sandbox\.enabled)[.=]
           - ^((autoScroll|fileCheckpointing|promptSuggestion|awaySummary|terminalProgressBar|todoFeature)Enabled|skip(DangerousMode|Auto)PermissionPrompt)=true$
+          - ^(worktree\.baseRef|timeFormat|idleCompaction|switchModelsOnFlag|useAutoModeDuringPlan|enableWorkflows|workflowKeywordTriggerEnabled|workflowSizeGuideline)=
           - ^enabledPlugins\.[^=]*=false$
   # Its state gains keys every week. Only its own process writes there unasked, and
   # its file tools are kept out, so the keys that run programs are listed instead.
