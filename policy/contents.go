@@ -31,7 +31,7 @@ func (r *rule) withContents(patterns []pattern) {
 		// A rule against `rm /` or `rm ~/*` is not one against every rm.
 		top := r.ops == setOf(Exec) && p.literal == "" && (p.globs == nil || slices.Equal(p.globs, []string{"*"}))
 		if !p.hasContents() && !p.abstract && !top {
-			patterns[i].globs = append(p.globs, "**")
+			patterns[i].globs = append(patterns[i].globs, "**")
 		}
 	}
 }

@@ -31,7 +31,7 @@ func (c *Config) accountEnv(who account) *policy.Env {
 	if workspace := c.accountWorkspace(home); workspace != "" {
 		env.Dirs[policy.Workspace] = []string{workspace}
 		env.Dirs[policy.GitDir], _ = gitDirs(workspace)
-		env.Dirs[policy.GitHooks] = findGitHooks(env.Dirs)
+		env.Dirs[policy.GitHooks] = findGitHooks(env.Dirs, noVariables)
 	}
 	zone := hostZone()
 	env.Now = func() time.Time { return c.options.Now().In(zone) }

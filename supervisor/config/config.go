@@ -153,7 +153,7 @@ func (c *Config) locate() error {
 	if c.Workspace != "" {
 		dirs[policy.Workspace] = []string{c.Workspace}
 		dirs[policy.GitDir], note = gitDirs(c.Workspace)
-		dirs[policy.GitHooks] = findGitHooks(dirs)
+		dirs[policy.GitHooks] = findGitHooks(dirs, os.Getenv)
 	}
 	c.findSecrets()
 	if note != "" {

@@ -29,7 +29,7 @@ type gitHooks struct {
 // findGitHooks returns each directory that core.hooksPath names, the files that hooks
 // link to, and the files that git's configuration includes.
 // Preconditions: dirs has a workspace.
-func findGitHooks(dirs map[policy.Variable][]string) []string {
+func findGitHooks(dirs map[policy.Variable][]string, env environment) []string {
 	g := gitHooks{workspace: dirs[policy.Workspace][0]}
 	if homes := dirs[policy.Home]; len(homes) > 0 {
 		g.home = homes[0]
@@ -49,10 +49,10 @@ func findGitHooks(dirs map[policy.Variable][]string) []string {
 		g.read(file, 0)
 	}
 	for _, name := range []string{"GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL"} {
-		g.take("include.path", os.Getenv(name), g.workspace, 0)
+		g.take("include.path", env(name), g.workspace, 0)
 	}
-	for i := 0; os.Getenv("GIT_CONFIG_KEY_"+strconv.Itoa(i)) != ""; i++ {
-		g.take(strings.ToLower(os.Getenv("GIT_CONFIG_KEY_"+strconv.Itoa(i))), os.Getenv("GIT_CONFIG_VALUE_"+strconv.Itoa(i)), g.workspace, 0)
+	for i := 0; env("GIT_CONFIG_KEY_"+strconv.Itoa(i)) != ""; i++ {
+		g.take(strings.ToLower(env("GIT_CONFIG_KEY_"+strconv.Itoa(i))), env("GIT_CONFIG_VALUE_"+strconv.Itoa(i)), g.workspace, 0)
 	}
 	return g.found
 }
