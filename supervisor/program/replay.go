@@ -104,6 +104,15 @@ func (r *Replay) describeFile(a *policy.Action, e *audit.Entry) {
 	if called("rename", "link") && e.Decision == audit.Allow {
 		a.Change = &policy.Change{}
 	}
+	// The log lacks the environment that assigns a file, but none is assigned to the model's lines.
+	a.Assigned = a.Op == policy.Write && e.Decision == audit.Allow && r.recognised && !inModelsLine(a.Program)
+}
+
+func inModelsLine(prog *policy.Program) bool {
+	for prog != nil && !prog.Command {
+		prog = prog.Parent
+	}
+	return prog != nil && claude.Line(prog.Argv) != ""
 }
 
 // describePeer recovers what the gate saw of a connect or listen.
