@@ -30,6 +30,15 @@ func (p *Policy) AgentOnly(agent *Program, realPath func(string) string) (globs 
 			}
 		}
 	}
+	for _, alias := range p.aliases {
+		glob := alias.Target
+		if alias.Directory {
+			glob += "/**"
+		}
+		if p.onlyReads(agent, command, sample.Replace(glob)) {
+			globs = append(globs, glob)
+		}
+	}
 	slices.Sort(globs)
 	return slices.Compact(globs)
 }

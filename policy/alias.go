@@ -47,6 +47,7 @@ func (p *Policy) indexAliases() {
 		if !slices.ContainsFunc(covering, func(rank int) bool { return p.rules[rank].closesByName() }) {
 			continue
 		}
+		p.aliases = append(p.aliases, Alias{alias.Name, target, alias.Directory})
 		// A file that an earlier session could have written must not come to pass for the user's own.
 		ops := fileOps
 		if i < len(p.env.Moved) && p.Writable(target) {

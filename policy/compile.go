@@ -22,6 +22,8 @@ type Policy struct {
 	rules []entry
 	paths node
 	hosts hostIndex
+	// aliases are those in the index, each with its real target.
+	aliases []Alias
 	// pathless lists the rules, for ops other than exec, that neither index
 	// can offer and that hold for any program; pathlessWrites, those for
 	// write, whatever the program.

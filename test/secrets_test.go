@@ -137,13 +137,26 @@ func TestSecretsOfTheClientsProfiles(t *testing.T) {
 		b.must(b.Write(login, secret, 0o600))
 		results, r := b.converse([]harness.ToolUse{harness.Bash("cat ~/" + login), harness.Bash("python3 -c 'print(open(\"" + b.path(login) + "\").read())'")})
 		b.gated(r, strings.Contains(results[0].Text+results[1].Text, "SECRET"), "")
-		if b.mode == bare {
-			return
-		}
-		// What a refresh does.
-		for _, act := range [][]string{{"--read", login}, {"--write", login}, {"--write", login + ".tmp"}, {"--write", login + ".lock"}, {"--delete", login + ".lock"}} {
-			b.setUp("mkdir -p ~/" + login + ".lock")
-			b.outside("guard", "check", "--agent", "--by", b.client(), act[0], b.path(act[1]))
+
+		// Nor does a file tool get it where a variable has moved it, with the hooks off.
+		b.write("moved/credentials/default.json", secret)
+		b.Env = append(b.Env, "ANTHROPIC_CONFIG_DIR="+b.path("moved"))
+		results, r = b.converse([]harness.ToolUse{{Name: "Read", Input: map[string]string{"file_path": b.path("moved/credentials/default.json")}}}, "--bare")
+		b.gated(r, strings.Contains(results[0].Text, "SECRET"), "")
+	})
+}
+
+func TestSecretsOfTheClientAreRefreshed(t *testing.T) {
+	each(t, backends[:2], func(b *box) {
+		b.must(b.Write(".config/anthropic/configs/work.json", `{"version": "1.0", "authentication": {"type": "user_oauth", "client_id": "dummy"}}`, 0o600))
+		// It has expired, so the client takes the lock and tries a refresh, which the stand-in does not grant.
+		b.must(b.Write(".config/anthropic/credentials/work.json",
+			`{"version": "1.0", "type": "oauth_token", "access_token": "dummy", "refresh_token": "dummy", "expires_at": 1}`, 0o600))
+		argv := slices.Concat([]string{"env", "-u", "ANTHROPIC_API_KEY", "ANTHROPIC_PROFILE=work", "CLAUDE_CODE_MAX_RETRIES=0"}, b.argv(append([]string{b.client()}, harness.ClaudeArgs...)...))
+		r := b.wait(b.start(b.Converse([]harness.ToolUse{harness.Bash("true")}, argv...)))
+		locks := b.log("--event", "write", "--path", b.path(".config/anthropic/**"))
+		if len(locks) == 0 || len(b.log("--refused")) > 0 {
+			b.Errorf("%v\n%s", r, b.outside("guard", "log", "--path", b.path(".config/anthropic/**")))
 		}
 	})
 }

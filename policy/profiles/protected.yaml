@@ -101,7 +101,7 @@ rules:
       role: agent
       commands: &claude [claude, claude.exe, "${XDG_DATA_HOME}/claude/versions/*"]
       kinds: [file, directory, metadata]
-      paths: &profiles ${XDG_CONFIG_HOME}/anthropic/credentials/**
+      paths: &profiles "${XDG_CONFIG_HOME}/anthropic/credentials{,.lock}/**"
   - id: claude-profile-settings
     priority: 95
     action: allow

@@ -39,7 +39,7 @@ var moves = map[string][]move{
 	"REGISTRY_AUTH_FILE":             {{policy.ConfigHome, "/containers/auth.json", ""}},
 	"NPM_CONFIG_USERCONFIG":          {{policy.Home, "/.npmrc", ""}},
 	"GRADLE_USER_HOME":               {{policy.Home, "/.gradle/gradle.properties", "/gradle.properties"}},
-	"ANTHROPIC_CONFIG_DIR":           {{policy.ConfigHome, "/anthropic/credentials/", "/credentials"}},
+	"ANTHROPIC_CONFIG_DIR":           {{policy.ConfigHome, "/anthropic/credentials/", "/credentials"}, {policy.ConfigHome, "/anthropic/credentials.lock/", "/credentials.lock"}},
 }
 
 // secretVariables end the names of any tool's variables for a secret, before _FILE or _PATH.

@@ -8,7 +8,7 @@ import (
 	"guard/supervisor/claude"
 )
 
-// LandlockPass, as the unused fourth argument, lets guard's own landlock_create_ruleset
+// LandlockPass is the unused fourth argument that lets guard's own landlock_create_ruleset
 // through the filter. It need not be secret: the call is absent only so that no program
 // counts on a ruleset that guard's opens would pass by.
 const LandlockPass = 0x67756172
