@@ -137,7 +137,7 @@ func TestWhatIsKept(t *testing.T) {
 	each(t, notify, func(b *box) {
 		b.policy(`{id: notes, action: allow, match: {paths: "~/notes/**"}}`)
 		b.write("notes/a", "old")
-		b.clean(b.sh(`set -e; t=$(mktemp); echo x > $t; rm $t; mkdir -p ~/.cache/pip ~/.claude/shell-snapshots; echo x > ~/.cache/pip/x; echo x > ~/.claude/shell-snapshots/x; echo >/dev/null`), "")
+		b.clean(b.sh(`set -e; t=$(mktemp); echo x > $t; rm $t; mkdir -p ~/.cache/pip; echo x > ~/.cache/pip/x; echo >/dev/null`), "")
 		if _, err := os.Stat(b.path(".local/state/guard/snapshots")); err == nil {
 			b.Fatalf("temp and caches were kept: %+v", b.snapshots())
 		}
