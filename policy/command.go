@@ -84,12 +84,14 @@ func (c command) String() string {
 }
 
 // matches reports whether a program is the command. With doubt set, arguments
-// that may or may not spell the subcommands do.
+// that may or may not spell the subcommands do, and so do an option's other spellings.
 func (p *Policy) matches(c command, id identity, doubt bool) bool {
-	if slices.ContainsFunc(c.options, func(option string) bool { return !hasOption(id.args, option, doubt) }) {
-		return false
-	}
 	spells := func(name string) bool {
+		for _, option := range c.options {
+			if !hasOption(id.args, option, doubt) && (!doubt || !id.words(name).HasOption(name, id.args, option)) {
+				return false
+			}
+		}
 		if c.words == nil {
 			return true
 		}
