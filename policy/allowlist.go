@@ -73,8 +73,18 @@ func (m *Misfit) Error() string {
 	return fmt.Sprintf("the build profile cannot enforce rule %s (%s): %s", m.Rule, Place(m.File, m.Line), m.Message)
 }
 
-func misfit(r *entry, format string, args ...any) error {
-	return &Misfit{Finding{r.file.Name, r.line, r.id, Inexpressible, fmt.Sprintf(format, args...) + ", or use another profile"}}
+// profileNamers gives the files that can bring in a profile beside the session's.
+var profileNamers = map[Layer]string{
+	LayerAdminProfile: "the admin's policy file", LayerCentralProfile: "the central policy", LayerUntrustedProfile: "the project's untrusted policy file",
+}
+
+func (s *survey) misfit(r *entry, format string, args ...any) error {
+	message := fmt.Sprintf(format, args...) + ", or use another profile"
+	// Such a rule is not the user's to rewrite, and its place does not say who brought it in.
+	if file := profileNamers[r.layer]; file != "" && !s.waivable[r.layer] {
+		message = "it comes from the `profile:` in " + file + "; use another profile than build, or have that line removed or set to build"
+	}
+	return &Misfit{Finding{r.file.Name, r.line, r.id, Inexpressible, message}}
 }
 
 // Allowlist derives the list from the rules. It opens nothing that they refuse,
@@ -97,7 +107,7 @@ func (p *Policy) Allowlist(disk Disk) (*Allowlist, error) {
 		}
 	}
 	if d.list.Temp == "" && d.inTemp != nil {
-		return nil, misfit(d.inTemp, "it closes a part of temp, and no temporary directory is left whole; set TMPDIR to one of its own")
+		return nil, d.misfit(d.inTemp, "it closes a part of temp, and no temporary directory is left whole; set TMPDIR to one of its own")
 	}
 	return &d.list, nil
 }
@@ -122,7 +132,7 @@ func (d *derivation) visit(r region) error {
 	}
 	for _, o := range []outlook{itself, plain, deep} {
 		if o.fickle != nil && !o.open() && !o.closed {
-			return misfit(o.fickle, "Landlock knows only paths, and the rule makes reading %s depend on the program or the time; take read out of its ops", r.path)
+			return d.misfit(o.fickle, "Landlock knows only paths, and the rule makes reading %s depend on the program or the time; take read out of its ops", r.path)
 		}
 	}
 	var names []string
@@ -135,7 +145,7 @@ func (d *derivation) visit(r region) error {
 		}
 		return nil
 	case plain.open() && !deep.open():
-		return misfit(cmp.Or(deep.partial, deep.refusal), "Landlock opens %s whole or by entries, and the rule picks paths at any depth in it; name them without a ** in the middle", r.path)
+		return d.misfit(cmp.Or(deep.partial, deep.refusal), "Landlock opens %s whole or by entries, and the rule picks paths at any depth in it; name them without a ** in the middle", r.path)
 	case plain.open():
 		at, by := d.obstacle(r)
 		if by == nil {
@@ -149,7 +159,7 @@ func (d *derivation) visit(r region) error {
 		}
 		names = d.disk.Names(r.path)
 	case !deep.closed && deep.partial != nil:
-		return misfit(deep.partial, "Landlock opens %s whole or by entries, and the rule picks paths at any depth in it; allow a whole directory", r.path)
+		return d.misfit(deep.partial, "Landlock opens %s whole or by entries, and the rule picks paths at any depth in it; allow a whole directory", r.path)
 	case !wild.closed:
 		names = d.picked(r)
 	}
@@ -216,11 +226,11 @@ func (d *derivation) carve(dir, at string, by *entry) error {
 	case d.isTemp(dir):
 		d.inTemp = by
 	case by.layer == LayerSelf:
-		return misfit(by, holds+"set GUARD_STATE_DIR to a directory elsewhere", at, dir)
+		return d.misfit(by, holds+"set GUARD_STATE_DIR to a directory elsewhere", at, dir)
 	case !d.builtInSecret(by):
-		return misfit(by, holds+"move that out, take read out of the rule's ops", at, dir)
+		return d.misfit(by, holds+"move that out, take read out of the rule's ops", at, dir)
 	case d.inside(dir, Workspace, GitDir):
-		return misfit(by, holds+"move that out, allow reading it by a rule", at, dir)
+		return d.misfit(by, holds+"move that out, allow reading it by a rule", at, dir)
 	case d.kind == kindFile:
 		d.list.Notes = append(d.list.Notes, fmt.Sprintf("%s stays closed (rule %s), and so do new files beside it", at, by.id))
 	}

@@ -90,7 +90,7 @@ func TestAllowlist(t *testing.T) {
 		"an .env":                {files: "~/proj/.env.local", misfit: "secrets-build-env", says: "closes /home/ann/proj/.env.local"},
 		"a nested .env":          {files: "~/proj/a/b/.env", misfit: "secrets-build-env", says: "closes /home/ann/proj/a/b/.env"},
 		"state in the workspace": {state: "/home/ann/proj/s", misfit: SelfRule, says: "GUARD_STATE_DIR"},
-		"default as the ceiling": {layers: layers{LayerCentral: "profile: default"}, misfit: "secrets-other-env", says: "any depth"},
+		"default as the ceiling": {layers: layers{LayerCentral: "profile: default"}, misfit: "secrets-other-env", says: "`profile:` in the central policy"},
 		"an ask in the workspace": {
 			layers: layers{LayerUntrusted: rule("ask", `paths: "${WORKSPACE}/absent/**"`)}, misfit: "mine", says: "only as a whole",
 		},

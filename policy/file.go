@@ -72,7 +72,16 @@ func (f *File) readRule(n *yaml.Node) (*rule, error) {
 	if f.embedded {
 		return readRule(f, n)
 	}
-	err := entries(n, func(key string, value *yaml.Node) error {
+	err := entries(n, func(key string, _ *yaml.Node) error {
+		if matchFields[key] != nil {
+			return fmt.Errorf("%q is a key of `match`; indent it under `match:`", key)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = entries(n, func(key string, value *yaml.Node) error {
 		if key != "match" {
 			return nil
 		}

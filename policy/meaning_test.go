@@ -41,6 +41,12 @@ func TestValuesThatMisleadAreRefused(t *testing.T) {
 		`paths: /a/.*\.pem$`:                "regular expression",
 		"paths: /a/(b|c)":                   "regular expression",
 		"paths: '!/a'":                      "paths_not",
+		"paths: -~/a":                       "space after its dash",
+		"paths: [~/a - ~/b]":                "in one column",
+		"paths: /a/b - c/d":                 "",
+		"tier: '>=R2'":                      "[R2, R3]",
+		"tier: R2+":                         "[R2, R3]",
+		"tier: R1-R3":                       "is a range",
 		"paths: ~ann/x":                     "/home/NAME",
 		"paths: /a\u200b/b":                 "invisible",
 		"commands: git push, npm publish":   `["git push", "npm publish"]`,
@@ -66,5 +72,20 @@ func TestValuesThatMisleadAreRefused(t *testing.T) {
 		if want == "" && err != nil || want != "" && (err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "p.yaml:5:")) {
 			t.Errorf("%s: got %v, want %q", match, err, want)
 		}
+	}
+}
+
+func TestAConditionBesideMatchIsSentUnderIt(t *testing.T) {
+	for _, rule := range []string{"{id: x, action: deny, paths: /a}", "{id: x, action: deny, match: , paths: /a}"} {
+		if _, err := Parse("p.yaml", []byte("rules: ["+rule+"]")); err == nil || !strings.Contains(err.Error(), "under `match:`") {
+			t.Errorf("%s: %v", rule, err)
+		}
+	}
+}
+
+func TestAMisfitNamesTheFileThatChoseItsProfile(t *testing.T) {
+	p := compileIn(t, testEnv(), "build", layers{LayerAdmin: "profile: default"})
+	if _, err := p.Allowlist(filesOf(usualFiles...)); err == nil || !strings.Contains(err.Error(), "`profile:` in the admin's policy file") {
+		t.Error(err)
 	}
 }

@@ -11,7 +11,7 @@ func (d *derivation) findNested() error {
 			first, _ := d.firstHits(&Action{Op: Read, Path: file, Trial: true}, nil)
 			for _, r := range first {
 				if r != nil && d.isNested(r) {
-					return misfit(r, "it closes %s, and Landlock can open %s only as a whole; move that out, allow reading it by a rule", file, workspace)
+					return d.misfit(r, "it closes %s, and Landlock can open %s only as a whole; move that out, allow reading it by a rule", file, workspace)
 				}
 			}
 		}

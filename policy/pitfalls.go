@@ -29,6 +29,9 @@ var (
 // A separator in a path counts only before what starts a pattern, since a name may hold
 // any of them. A group in a form is the start of the next entry.
 var pitfalls = []pitfall{
+	{pathKeys, lazily(`^-`), "starts with a dash; an entry of a list needs a space after its dash"},
+	{pathKeys, lazily(`\s-\s+(~/|~$|\$\{?[A-Z_]+\}?/|\*\*/|/)`), "runs on into the next entry; put the dashes of a list in one column"},
+	{[]string{"tier"}, lazily(`^[<>≤≥]|\+$|\d\s*(-|\.\.)`), "is a range, and a rule matches only the tiers that it lists; name each, as in [R2, R3] for R2 and above"},
 	{pathKeys, lazily(`(?:\s*[,;]\s*|\s+|:)(~/|~$|\$\{?[A-Z_]+\}?/|\*\*/)|(?:\s*[,;]\s*|\s+)(/[^/])`), ""},
 	{pathKeys, lazily(`^!`), "starts with a !, which negates nothing; put it under paths_not"},
 	{pathKeys, lazily(`^~[^/]`), "names another user's home; write its path, such as /home/NAME"},
