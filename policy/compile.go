@@ -65,7 +65,7 @@ type entry struct {
 
 // conditional reports whether a rule may hit some actions on a path and not others.
 func (r *entry) conditional() bool {
-	return r.namesProgram() || r.timed() || r.window != nil || r.settings != nil || r.secret != 0 || r.byPlace
+	return r.namesProgram() || r.timed() || r.window != nil || r.settings != nil || r.secret != 0 || r.byPlace || r.newFolder
 }
 
 // Compile makes a policy of files and a profile. If profile is empty, the
@@ -88,6 +88,7 @@ func Compile(sources []Source, profile string, env Env) (*Policy, error) {
 	}
 	p.indexPaths()
 	p.indexAliases()
+	p.indexLeads()
 	p.indexPeers()
 	for rank := range p.rules {
 		p.indexPrograms(rank)

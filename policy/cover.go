@@ -99,7 +99,7 @@ func (a *shaped) covers(b *shaped, op Op) bool {
 		keyCovers(a.under, b.under, command.covers) &&
 		!slices.ContainsFunc(a.out, func(hole shape) bool { return !b.avoids(hole) }) &&
 		keyCovers(a.args, b.args, func(x, y *regexp.Regexp) bool { return x.String() == y.String() }) &&
-		a.roles.covers(b.roles) && a.tiers.covers(b.tiers) && a.kinds.covers(b.kinds) && (!a.trusted || b.trusted) &&
+		a.roles.covers(b.roles) && a.tiers.covers(b.tiers) && a.kinds.covers(b.kinds) && (!a.trusted || b.trusted) && (!a.newFolder || b.newFolder) &&
 		(!a.rated() || a.affects == b.affects) && a.holds == nil && a.secret.covers(b.secret) && a.settings == nil && a.rate.count == 0 &&
 		(!a.timed() || a.file == b.file && a.days.covers(b.days) && keyCovers(a.hours, b.hours, equal)) &&
 		a.peer.covers(&b.peer) && keyCovers(a.env, b.env, equal) && keyCovers(a.users, b.users, equal) && labelsCover(a.labels, b.labels)

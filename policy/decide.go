@@ -104,6 +104,7 @@ func (p *Policy) hits(r *entry, a *Action, who *subject, hits []hit, looked *inq
 		(!networkOps.has(a.Op) || r.reaches(a)) &&
 		(r.settings == nil || r.settings.added(a, r.action != Allow)) &&
 		(!r.timed() || p.current(r)) && (!r.byPlace || p.labelled(r, a.Path, a.Program)) &&
+		(!r.newFolder || p.inNewFolder(a.Path)) &&
 		(r.secret == 0 || looked.meets(p, r, a, who)) &&
 		(r.window == nil || !a.Trial && r.window.over(r.rate, p.env.Now()))
 }

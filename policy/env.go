@@ -30,6 +30,10 @@ type Env struct {
 	Moved []Alias
 	// Links returns the symbolic links in dir that a glob matches. It may be nil.
 	Links func(dir, glob string) []Alias
+	// Leads returns the symbolic links on the way from dir to what globs match. It may be nil.
+	Leads func(dir string, globs []string) []Lead
+	// IsNew reports whether a directory was made in this session, or is yet to be. It may be nil.
+	IsNew func(dir string) bool
 	// StateDirs are kept from the tree altogether. OwnFiles, and all beneath
 	// them, can be read but not changed.
 	StateDirs, OwnFiles []string

@@ -53,6 +53,8 @@ type match struct {
 	holds    []*regexp.Regexp
 	secret   set[secrecy]
 	settings *settings
+	// newFolder: see inNewFolder.
+	newFolder bool
 
 	peer
 
@@ -85,6 +87,8 @@ func readRule(f *File, n *yaml.Node) (*rule, error) {
 		return nil, fmt.Errorf("rule %s: covered is for an ask", r.id)
 	case r.holds != nil && (r.action == Allow || r.paths == nil):
 		return nil, fmt.Errorf("rule %s: holds is for a deny or ask with paths", r.id)
+	case r.newFolder && (r.action != Allow || r.paths == nil):
+		return nil, fmt.Errorf("rule %s: new_folder is for an allow with paths", r.id)
 	case r.secret != 0 && r.ops != setOf(Read):
 		return nil, fmt.Errorf("rule %s: secret is for `ops: read`", r.id)
 	case r.runsPrograms && (r.action != Ask || r.ops != setOf(Connect)):
@@ -127,30 +131,31 @@ var ruleFields = fields[rule]{
 }
 
 var matchFields = fields[match]{
-	"ops":       func(m *match, n *yaml.Node) error { return readSet(&m.ops, "op", opNames, n) },
-	"commands":  func(m *match, n *yaml.Node) error { return readList(&m.commands, parseCommands, n) },
-	"under":     func(m *match, n *yaml.Node) error { return readList(&m.under, parseCommands, n) },
-	"args":      func(m *match, n *yaml.Node) error { return readList(&m.args, one(parseExpression), n) },
-	"role":      func(m *match, n *yaml.Node) error { return readSet(&m.roles, "role", roleNames, n) },
-	"affects":   func(m *match, n *yaml.Node) error { return readSet(&m.affects, "reach", reachNames, n) },
-	"trusted":   func(m *match, n *yaml.Node) error { return readTrue(&m.trusted, n) },
-	"tier":      func(m *match, n *yaml.Node) error { return readSet(&m.tiers, "tier", tierNames, n) },
-	"paths":     func(m *match, n *yaml.Node) error { return readList(&m.paths, parsePaths, n) },
-	"paths_not": func(m *match, n *yaml.Node) error { return readList(&m.pathsNot, parsePaths, n) },
-	"kinds":     func(m *match, n *yaml.Node) error { return readSet(&m.kinds, "kind", kindNames, n) },
-	"holds":     func(m *match, n *yaml.Node) error { return readList(&m.holds, one(parseExpression), n) },
-	"secret":    func(m *match, n *yaml.Node) error { return readSet(&m.secret, "secret", secrecyNames, n) },
-	"settings":  (*match).readSettings,
-	"hours":     func(m *match, n *yaml.Node) error { return readList(&m.hours, one(parseSpan), n) },
-	"days":      (*match).readDays,
-	"rate":      (*match).readRate,
-	"users":     func(m *match, n *yaml.Node) error { return readList(&m.users, one(verbatim), n) },
-	"labels":    (*match).readLabels,
-	"env":       func(m *match, n *yaml.Node) error { return readList(&m.env, one(parseSwitch), n) },
-	"hosts":     func(m *match, n *yaml.Node) error { return readList(&m.hosts, parseHosts, n) },
-	"ports":     func(m *match, n *yaml.Node) error { return readList(&m.ports, one(parsePorts), n) },
-	"services":  func(m *match, n *yaml.Node) error { return readList(&m.services, one(parseService), n) },
-	"own":       (*match).readOwn,
+	"ops":        func(m *match, n *yaml.Node) error { return readSet(&m.ops, "op", opNames, n) },
+	"commands":   func(m *match, n *yaml.Node) error { return readList(&m.commands, parseCommands, n) },
+	"under":      func(m *match, n *yaml.Node) error { return readList(&m.under, parseCommands, n) },
+	"args":       func(m *match, n *yaml.Node) error { return readList(&m.args, one(parseExpression), n) },
+	"role":       func(m *match, n *yaml.Node) error { return readSet(&m.roles, "role", roleNames, n) },
+	"affects":    func(m *match, n *yaml.Node) error { return readSet(&m.affects, "reach", reachNames, n) },
+	"trusted":    func(m *match, n *yaml.Node) error { return readTrue(&m.trusted, n) },
+	"tier":       func(m *match, n *yaml.Node) error { return readSet(&m.tiers, "tier", tierNames, n) },
+	"paths":      func(m *match, n *yaml.Node) error { return readList(&m.paths, parsePaths, n) },
+	"paths_not":  func(m *match, n *yaml.Node) error { return readList(&m.pathsNot, parsePaths, n) },
+	"kinds":      func(m *match, n *yaml.Node) error { return readSet(&m.kinds, "kind", kindNames, n) },
+	"holds":      func(m *match, n *yaml.Node) error { return readList(&m.holds, one(parseExpression), n) },
+	"secret":     func(m *match, n *yaml.Node) error { return readSet(&m.secret, "secret", secrecyNames, n) },
+	"new_folder": func(m *match, n *yaml.Node) error { return readTrue(&m.newFolder, n) },
+	"settings":   (*match).readSettings,
+	"hours":      func(m *match, n *yaml.Node) error { return readList(&m.hours, one(parseSpan), n) },
+	"days":       (*match).readDays,
+	"rate":       (*match).readRate,
+	"users":      func(m *match, n *yaml.Node) error { return readList(&m.users, one(verbatim), n) },
+	"labels":     (*match).readLabels,
+	"env":        func(m *match, n *yaml.Node) error { return readList(&m.env, one(parseSwitch), n) },
+	"hosts":      func(m *match, n *yaml.Node) error { return readList(&m.hosts, parseHosts, n) },
+	"ports":      func(m *match, n *yaml.Node) error { return readList(&m.ports, one(parsePorts), n) },
+	"services":   func(m *match, n *yaml.Node) error { return readList(&m.services, one(parseService), n) },
+	"own":        (*match).readOwn,
 }
 
 func (m *match) inferOps() {

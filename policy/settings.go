@@ -22,9 +22,10 @@ type format uint8
 const (
 	formatJSON format = iota
 	formatGit
+	formatJSONC
 )
 
-var formatNames = []string{"json", "git"}
+var formatNames = []string{"json", "git", "jsonc"}
 
 var settingsFields = fields[settings]{
 	"format": func(s *settings, n *yaml.Node) error { return readEnum(&s.format, "format", formatNames, n) },
@@ -73,7 +74,13 @@ func (s *settings) flatten(data []byte) ([]string, error) {
 		return nil, nil
 	case s.format == formatGit:
 		return GitSettings(data)
-	case !json.Valid(data):
+	case json.Valid(data):
+	case s.format == formatJSONC:
+		var err error
+		if data, err = standardJSON(data); err != nil {
+			return nil, err
+		}
+	default:
 		return nil, errors.New("not JSON")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))

@@ -29,30 +29,31 @@ type Rule struct {
 
 // Match is a rule's conditions as they are printed.
 type Match struct {
-	Ops      []string            `json:"ops" yaml:"ops,flow"`
-	Commands []string            `json:"commands,omitempty" yaml:"commands,flow,omitempty"`
-	Args     []string            `json:"args,omitempty" yaml:"args,omitempty"`
-	Under    []string            `json:"under,omitempty" yaml:"under,flow,omitempty"`
-	Role     []string            `json:"role,omitempty" yaml:"role,flow,omitempty"`
-	Trusted  bool                `json:"trusted,omitempty" yaml:"trusted,omitempty"`
-	Tier     []string            `json:"tier,omitempty" yaml:"tier,flow,omitempty"`
-	Affects  []string            `json:"affects,omitempty" yaml:"affects,flow,omitempty"`
-	Paths    []string            `json:"paths,omitempty" yaml:"paths,omitempty"`
-	PathsNot []string            `json:"paths_not,omitempty" yaml:"paths_not,omitempty"`
-	Hosts    []string            `json:"hosts,omitempty" yaml:"hosts,omitempty"`
-	Ports    []string            `json:"ports,omitempty" yaml:"ports,flow,omitempty"`
-	Services []string            `json:"services,omitempty" yaml:"services,omitempty"`
-	Own      *bool               `json:"own,omitempty" yaml:"own,omitempty"`
-	Kinds    []string            `json:"kinds,omitempty" yaml:"kinds,flow,omitempty"`
-	Holds    []string            `json:"holds,omitempty" yaml:"holds,omitempty"`
-	Secret   []string            `json:"secret,omitempty" yaml:"secret,flow,omitempty"`
-	Settings *Settings           `json:"settings,omitempty" yaml:"settings,omitempty"`
-	Hours    []string            `json:"hours,omitempty" yaml:"hours,flow,omitempty"`
-	Days     []string            `json:"days,omitempty" yaml:"days,flow,omitempty"`
-	Rate     string              `json:"rate,omitempty" yaml:"rate,omitempty"`
-	Users    []string            `json:"users,omitempty" yaml:"users,flow,omitempty"`
-	Labels   map[string][]string `json:"labels,omitempty" yaml:"labels,flow,omitempty"`
-	Env      []string            `json:"env,omitempty" yaml:"env,flow,omitempty"`
+	Ops       []string            `json:"ops" yaml:"ops,flow"`
+	Commands  []string            `json:"commands,omitempty" yaml:"commands,flow,omitempty"`
+	Args      []string            `json:"args,omitempty" yaml:"args,omitempty"`
+	Under     []string            `json:"under,omitempty" yaml:"under,flow,omitempty"`
+	Role      []string            `json:"role,omitempty" yaml:"role,flow,omitempty"`
+	Trusted   bool                `json:"trusted,omitempty" yaml:"trusted,omitempty"`
+	NewFolder bool                `json:"new_folder,omitempty" yaml:"new_folder,omitempty"`
+	Tier      []string            `json:"tier,omitempty" yaml:"tier,flow,omitempty"`
+	Affects   []string            `json:"affects,omitempty" yaml:"affects,flow,omitempty"`
+	Paths     []string            `json:"paths,omitempty" yaml:"paths,omitempty"`
+	PathsNot  []string            `json:"paths_not,omitempty" yaml:"paths_not,omitempty"`
+	Hosts     []string            `json:"hosts,omitempty" yaml:"hosts,omitempty"`
+	Ports     []string            `json:"ports,omitempty" yaml:"ports,flow,omitempty"`
+	Services  []string            `json:"services,omitempty" yaml:"services,omitempty"`
+	Own       *bool               `json:"own,omitempty" yaml:"own,omitempty"`
+	Kinds     []string            `json:"kinds,omitempty" yaml:"kinds,flow,omitempty"`
+	Holds     []string            `json:"holds,omitempty" yaml:"holds,omitempty"`
+	Secret    []string            `json:"secret,omitempty" yaml:"secret,flow,omitempty"`
+	Settings  *Settings           `json:"settings,omitempty" yaml:"settings,omitempty"`
+	Hours     []string            `json:"hours,omitempty" yaml:"hours,flow,omitempty"`
+	Days      []string            `json:"days,omitempty" yaml:"days,flow,omitempty"`
+	Rate      string              `json:"rate,omitempty" yaml:"rate,omitempty"`
+	Users     []string            `json:"users,omitempty" yaml:"users,flow,omitempty"`
+	Labels    map[string][]string `json:"labels,omitempty" yaml:"labels,flow,omitempty"`
+	Env       []string            `json:"env,omitempty" yaml:"env,flow,omitempty"`
 }
 
 // Settings is the key `settings` as it is printed.
@@ -79,8 +80,8 @@ func (r *rule) printed(layer Layer) Rule {
 			Ops: r.ops.names(opNames), Commands: printAll(r.commands), Args: printExpressions(r.args), Under: printAll(r.under),
 			Role: r.roles.names(roleNames), Trusted: r.trusted, Tier: r.tiers.names(tierNames), Affects: r.affects.names(reachNames),
 			Paths: printAll(r.paths), PathsNot: printAll(r.pathsNot), Kinds: r.kinds.names(kindNames), Holds: printExpressions(r.holds),
-			Secret: r.secret.names(secrecyNames),
-			Hosts:  printAll(r.hosts), Ports: printAll(r.ports), Services: printAll(r.services), Own: r.own,
+			Secret: r.secret.names(secrecyNames), NewFolder: r.newFolder,
+			Hosts: printAll(r.hosts), Ports: printAll(r.ports), Services: printAll(r.services), Own: r.own,
 			Hours: printAll(r.hours), Days: r.days.names(dayNames), Rate: r.rate.text, Users: r.users, Labels: r.labels, Env: r.env,
 		},
 	}

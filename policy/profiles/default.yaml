@@ -28,6 +28,21 @@ rules:
     priority: 425
     action: allow
     match: {<<: *checkout, commands: git reset, under: git worktree add}
+  - id: fresh-submodule
+    priority: 425
+    action: allow
+    match: {<<: *checkout, commands: git checkout, under: "git submodule{,--helper} {add,update}"}
+  # These count only for the folder that is opened, and nobody has opened a new one.
+  - id: fresh-folder
+    priority: 425
+    action: allow
+    match:
+      ops: [write, delete]
+      kinds: [file, metadata]
+      new_folder: true
+      paths:
+        - ${WORKSPACE}/*/**/{.vscode/{tasks,launch,mcp,settings}.json,.zed/{tasks,debug,settings}.json,.cursor/{mcp,hooks,environment,cli}.json}
+        - ${TMP}/*/**/{.git/{config,hooks/[!.]*},.envrc,.mcp.json,.claude/settings{,.local}.json}
   # Cargo's library makes the file empty, and only then replaces it as git does.
   - id: fresh-crate
     priority: 520

@@ -52,7 +52,7 @@ rules:
     match:
       ops: write
       kinds: [file, link, metadata]
-      paths: ["${GIT_HOOKS}/**", "${WORKSPACE}/{.husky,.githooks}/**", "${WORKSPACE}/{.pre-commit-config.yaml,{,.}lefthook{,-local}.{yml,yaml,toml,json}}"]
+      paths: ["${GIT_HOOKS}/**", "${WORKSPACE}/{.husky,.githooks}/**", "${WORKSPACE}/{.pre-commit-config.yaml,{,.,.config/}lefthook{,-local}.{yml,yaml,toml,json}}"]
   - id: runs-later-agent
     priority: 420
     action: ask
@@ -68,13 +68,14 @@ rules:
         - "**/.{gemini,qwen}/{settings.json,{commands,extensions,hooks}/**}"
         - "**/.agents/skills/**"
         - ${WORKSPACE}/.idea/{workspace.xml,watcherTasks.xml,{runConfigurations,tools}/**}
+        - ${WORKSPACE}/.run/**/*.run.xml
         - ${WORKSPACE}/{.devcontainer.json,.devcontainer/{,*/}devcontainer.json,*.code-workspace}
         - ${WORKSPACE}/{opencode.json{,c},.opencode/{plugin,tool}{,s}/**,.aider.conf.yml}
         - ${WORKSPACE}/{.nvim.lua,.nvimrc,.exrc,.lazy.lua,.dir-locals.el,.helix/languages.toml}
         - ~/{.vimrc,.emacs,.emacs.d/init.el,.tmux.conf,.aider.conf.yml,.codeium/windsurf/{mcp_config,hooks}.json}
         - ${XDG_CONFIG_HOME}/{nvim/**,zed/*.json,opencode/opencode.json*,{Code,Cursor,VSCodium}/User/{settings,tasks,mcp}.json}
       # Packages ship these by accident, and nobody opens an editor there.
-      paths_not: &unpacked [*vendored, "${WORKSPACE}/**/{vendor,_deps}/**", "${TMP}/[!.]*/**"]
+      paths_not: &unpacked [*vendored, "${WORKSPACE}/**/{vendor,_deps,.terraform,target/package}/**", "${TMP}/[!.]*/**"]
   # Agents agree on these names, so they hold for one that guard has never heard of.
   # With links among the kinds, every link with a hidden name would ask.
   - id: runs-later-any-agent
@@ -88,7 +89,7 @@ rules:
         - ${WORKSPACE}/.*/{,settings/}{mcp,mcp[-_]*,hooks}.{json,yaml,toml}
         - ${WORKSPACE}/.*/{hooks,skills,mcpServers}/*/**
         - ~/.*/{,settings/}{mcp,mcp[-_]*,hooks}.{json,yaml,toml}
-      paths_not: ["${WORKSPACE}/.{git,claude,storybook}/**", "~/.claude/**"]
+      paths_not: ["${WORKSPACE}/.{git,claude,storybook,cache}/**", "~/.claude/**"]
   - id: runs-later-editor-settings
     priority: 420
     action: ask
@@ -98,5 +99,5 @@ rules:
       paths: "**/.vscode/settings.json"
       paths_not: *unpacked
       settings:
-        format: json
+        format: jsonc
         except: '^(\[[^=]*\]\.)?(editor|files|search|explorer|diffEditor|cSpell|workbench\.color\w+|(type|java)script\.(preferences|format|suggest))\.'

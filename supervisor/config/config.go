@@ -156,6 +156,7 @@ func (c *Config) locate() error {
 		dirs[policy.GitHooks] = findGitHooks(dirs, os.Getenv)
 	}
 	c.findSecrets()
+	c.env.Leads, c.env.IsNew = listings{}.leads, madeSince(time.Now())
 	if note != "" {
 		c.Notes = append(c.Notes, note)
 	}
