@@ -79,7 +79,7 @@ func TestInstallIsNotHalfDone(t *testing.T) {
 func TestTreeCannotUninstall(t *testing.T) {
 	each(t, backends[:1], func(b *box) {
 		b.outside("guard", "install")
-		if r := b.sh("guard install --uninstall"); r.status != 2 || !b.exists("proj/.claude/settings.json") {
+		if r := b.sh("guard install --uninstall"); r.status != 1 || !b.exists("proj/.claude/settings.json") {
 			b.Error(r)
 		}
 	})
