@@ -88,6 +88,36 @@ func TestSecretsAreKnownByWhatTheyAre(t *testing.T) {
 	})
 }
 
+func TestSecretsInToolsFormats(t *testing.T) {
+	each(t, allModes[:3], func(b *box) {
+		b.setUp(`cd; mkdir -p keys other/locales/en .config/{gh,app/themes/tokens} .rustup; cd keys
+			openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=a -keyout pem -outform DER -out cert
+			openssl ec -in pem -outform DER -out sec1; openssl pkey -in pem -pubout -outform DER -out public
+			openssl genpkey -algorithm ed25519 -outform DER -out pkcs8
+			openssl pkcs8 -topk8 -in pem -passout pass:dummy -outform DER -out encrypted
+			printf '\x94\x58\x04time\x16%088d' 0 >pgp; printf '\x98\x33\x04time\x16%051d' 0 >pgp-public
+			printf 'url=https://ann:hunter22@acme.example\n\n' | git credential-store --file ~/keys/store store; cd
+			echo 'user = "ann:` + dummyToken + `"' >.curlrc
+			echo '{"login": "Log in"}' >other/locales/en/auth.json; echo '{"red": "#f00"}' >.config/app/themes/tokens/colors.json
+			umask 077; echo 'editor: vim' >.config/gh/config.yml; echo --smart-case >.ripgreprc; echo 'password hunter' >.msmtprc
+			echo 'default_toolchain = "stable-x86_64-unknown-linux-gnu"' >.rustup/settings.toml`)
+		b.expectReads(false, strings.Fields(`keys/sec1 keys/pkcs8 keys/encrypted keys/pgp keys/store .curlrc .msmtprc`)...)
+		b.expectReads(true, strings.Fields(`keys/cert keys/public keys/pgp-public other/locales/en/auth.json
+			.config/app/themes/tokens/colors.json .config/gh/config.yml .ripgreprc .rustup/settings.toml`)...)
+	})
+}
+
+func TestSecretsInGitsSettings(t *testing.T) {
+	each(t, allModes[:3], func(b *box) {
+		b.setUp(`git config --global user.name Ann; git config --global http.extraHeader 'Authorization: Bearer ` + dummyToken + `'`)
+		b.clean(b.sh("git init -q -b main ~/proj/new && git -C ~/proj/new status --short && git config user.name"), "Ann\n")
+		for _, line := range []string{"cat ~/.gitconfig", "git -C / config -l", "git diff /dev/null ~/.gitconfig", "git config http.extraheader"} {
+			r := b.sh(line)
+			b.gated(r, strings.Contains(r.stdout, dummyToken), "secrets")
+		}
+	})
+}
+
 func TestSecretsAreClosedByEveryName(t *testing.T) {
 	each(t, allModes[:3], func(b *box) {
 		b.setUp(`cd; mkdir -p dotfiles/acme .kube .config/acme .acme elsewhere/gh

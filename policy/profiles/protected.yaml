@@ -204,6 +204,42 @@ rules:
         # A shell cannot do without these, nor guard in the tree without its settings.
         - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,zlogin}
         - ${XDG_CONFIG_HOME}/guard/{policy,config}.yaml
+  # git does nothing without its settings, so it asks only where it may show what they hold.
+  - id: git-settings
+    priority: 93
+    action: allow
+    match: &git-settings
+      ops: read
+      secret: any
+      trusted: true
+      commands: [git, git-*, cargo]
+      paths: &git-config [~/.gitconfig, "${XDG_CONFIG_HOME}/git/config"]
+      paths_not: *ordinary
+  - id: secrets-git-settings
+    priority: 94
+    action: ask
+    reason: git may print a log-in that its settings hold
+    match:
+      <<: *git-settings
+      commands: [git config, git var]
+      args: '(?i)(^| )(-z?[le]z?|(--)?(li|ed)[a-z]*)( |$)|--(get-)?(reg|url)|--get-r|header|token|pass|secret'
+  - id: secrets-git-file
+    priority: 94
+    action: ask
+    reason: git may print a log-in that its settings hold
+    match: {<<: *git-settings, args: '(^|[ /=])\.gitconfig|git/config|--no-index'}
+  - id: secrets-git-url
+    priority: 94
+    action: ask
+    covered: true
+    reason: *own
+    match: {<<: *git-settings, paths: [*git-config, "~/.gitconfig?*"], holds: 'https?://[^/\s]+@'}
+  - id: secrets-git-search
+    priority: 91
+    action: deny
+    quiet: true
+    reason: a search tool looks in git's settings for files to ignore, and does without
+    match: {ops: read, secret: any, commands: [rg, fd, fdfind], paths: *git-config, paths_not: *ordinary}
   - id: secrets-given
     priority: 91
     action: ask

@@ -25,9 +25,13 @@ rules:
       paths:
         - /{usr,bin,sbin,lib,lib32,lib64,etc,opt,proc,sys,nix/store,run/systemd/resolve}/**
         - ${PATH}/*
-        # What a shell, git and npm read before anything else.
-        - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,inputrc,gitconfig,npmrc}
-        - ${XDG_CONFIG_HOME}/git/**
+        # What a shell and npm read before anything else.
+        - ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,inputrc,npmrc}
+  # After the rules that look for a secret in them.
+  - id: git-configuration
+    priority: 50
+    action: allow
+    match: {ops: read, paths: [~/.gitconfig, "${XDG_CONFIG_HOME}/git/**"]}
   # Names are not secret, and tools list each directory above the workspace.
   - id: list-directories
     priority: 50

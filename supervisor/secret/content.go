@@ -20,10 +20,13 @@ func isPublic(text []byte) bool {
 // holdsSecret looks for a private key or a token. In a tool's own file any password
 // counts too; elsewhere that is more often a test database's.
 func holdsSecret(text []byte, own bool) bool {
+	if isBinaryKey(text) {
+		return true
+	}
 	if bytes.IndexByte(text[:min(len(text), 512)], 0) >= 0 {
 		return false
 	}
-	if holdsPrivateKey(text) || own && holdsLoginURL(text) {
+	if holdsPrivateKey(text) || holdsLoginURL(text, own || isURLList(text)) {
 		return true
 	}
 	var before []byte
@@ -36,7 +39,9 @@ func holdsSecret(text []byte, own bool) bool {
 			i++
 		}
 		word := text[start:i]
-		if len(word) >= minToken && isToken(word) {
+		// Within a line, -u is more often a command's in a manual than a setting.
+		setting := start == 0 || text[start-1] == '\n' || word[0] != '-' && bytes.ContainsAny(text[last:start], "\n=")
+		if len(word) >= minToken && isToken(word) || isLogin(word, text[i:], own && setting) {
 			return true
 		}
 		if generated := len(word) >= minToken && isGenerated(word); (generated || own) && isAssignment(text[last:start]) && isValueOf(before, word, generated) {
@@ -66,21 +71,6 @@ func holdsPrivateKey(text []byte) bool {
 		if ends && len(rest) > 4 && !slices.ContainsFunc(rest[:4], func(c byte) bool { return !inWord[c] || c == '.' || c == '-' }) &&
 			bytes.Contains(rest, []byte("-----END ")) {
 			return true
-		}
-	}
-}
-
-// holdsLoginURL looks for scheme://user:password@host.
-func holdsLoginURL(text []byte) bool {
-	for {
-		var found bool
-		if _, text, found = bytes.Cut(text, []byte("://")); !found {
-			return false
-		}
-		if end := bytes.IndexAny(text, "@/ \t\r\n\"'"); end > 0 && text[end] == '@' {
-			if _, password, _ := bytes.Cut(text[:end], []byte(":")); len(password) > 0 && inWord[password[0]] && !isPlaceholder(password) {
-				return true
-			}
 		}
 	}
 }
@@ -143,7 +133,7 @@ func isAssignment(gap []byte) bool {
 
 func isPadding(c byte) bool { return c == ' ' || c == '\t' || c == '"' || c == '\'' }
 
-var secretKeys = strings.Fields(`token secret password passwd passphrase apikey accesskey secretkey privatekey keydata auth`)
+var secretKeys = strings.Fields(`token secret password passwd passphrase apikey accesskey secretkey privatekey keydata bearer auth`)
 
 // isValueOf reports whether a setting's name makes its value a secret.
 func isValueOf(name, value []byte, generated bool) bool {

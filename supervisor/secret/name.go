@@ -32,6 +32,10 @@ var (
 	storeFiles = setOf(`auth.json key3.db key4.db cookies.sqlite Cookies`)
 	// storeDirs hold nothing but secrets, among a tool's own files.
 	storeDirs = setOf(`credentials secrets tokens keyrings .mozilla .thunderbird .librewolf`)
+	// messageDirs hold translations, each file named after the page that it is for.
+	messageDirs = setOf(`locale locales i18n l10n lang translations`)
+	// Below one of styleDirs, tokens are colours and sizes.
+	styleDirs = setOf(`theme themes design styles`)
 
 	// plainSettings are owner-only because their tools write every file so.
 	plainSettings = setOf(`.gitconfig .gitignore .gitignore_global .editorconfig .inputrc .vimrc .tool-versions .tmux.conf
@@ -71,21 +75,34 @@ func isPlainSettings(file string) bool {
 func isTelling(file string, own bool) bool {
 	dir, name := path.Split(file)
 	ext := path.Ext(strings.TrimPrefix(name, "."))
+	parent, grandparent := path.Base(dir), path.Base(path.Dir(path.Clean(dir)))
+	if !own && dataTypes[ext] && messageDirs[grandparent] && isLanguage(parent) {
+		return false
+	}
 	if keyTypes[ext] || storeFiles[name] || strings.HasPrefix(name, "Login Data") {
 		return true
 	}
 	if stem := strings.TrimSuffix(name, ext); ext == "" || dataTypes[ext] {
 		word := strings.ToLower(stem[strings.LastIndexAny(stem, "._- ")+1:])
-		if secretWords[word] || strings.TrimPrefix(stem, ".") == "secrets" || own && toolWords[word] {
+		if secretWords[word] || strings.TrimPrefix(stem, ".") == "secrets" || own && toolWords[word] && !isStyle(parent, word) {
 			return true
 		}
 	}
 	if own {
+		above := ""
 		for name := range strings.SplitSeq(dir, "/") {
-			if storeDirs[name] {
+			if storeDirs[name] && !isStyle(above, name) {
 				return true
 			}
+			above = name
 		}
 	}
 	return false
+}
+
+func isStyle(dir, name string) bool { return name == "tokens" && styleDirs[dir] }
+
+// isLanguage reports whether a name is like en, pt-BR or zh_Hans.
+func isLanguage(name string) bool {
+	return len(name) == 2 || len(name) > 3 && (name[2] == '-' || name[2] == '_')
 }

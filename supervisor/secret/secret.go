@@ -74,8 +74,8 @@ func (f *Finder) Examine(file string, fd int) policy.Secret {
 
 func (f *Finder) tells(name string, at place, s *sample) bool {
 	private := at.own && !at.cache && f.modeTells && s.Mode&0o177 == 0 && s.Size <= maxPrivate && !isPlainSettings(name)
-	telling := private || isTelling(name, at.own)
-	if !telling && s.Size > maxSample {
+	telling := isTelling(name, at.own)
+	if !telling && !private && s.Size > maxSample {
 		return false
 	}
 	text, err := s.head()
@@ -87,7 +87,8 @@ func (f *Finder) tells(name string, at place, s *sample) bool {
 	case isProgram(text):
 		return false
 	}
-	return telling && !isPublic(text) || holdsSecret(text, at.own)
+	private = private && (s.Size > maxSample || !isHarmlessSettings(name, text))
+	return (telling || private) && !isPublic(text) || holdsSecret(text, at.own)
 }
 
 // A place says where a file lies.

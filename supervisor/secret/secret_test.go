@@ -22,7 +22,20 @@ func TestContent(t *testing.T) {
 		"auth: browser":                       {},
 		"password = /run/keys/database":       {},
 		"index = https://ann:pw12@a.example/": {false, true},
-		"url = ssh://git@a.example:22/x":      {},
+
+		`user = "ann@a.example:` + value + `"`:         {true, true},
+		"silent\n-u ann:hunter22":                      {false, true},
+		"docker run -u root:staff":                     {},
+		"user: root:staff":                             {},
+		"Authorization: Bearer " + value:               {true, true},
+		"header = Authorization: Basic YW5uOnB3MTI=":   {false, true},
+		"Authorization: Bearer $TOKEN":                 {},
+		"Authorization: Bearer eyJ0eXAiOiJKV1Q1a2b...": {},
+		"https://ann:pw12@a.example":                   {true, true},
+		"see https://ann:" + value + "@a.example":      {true, true},
+		"https://a.example:8080/@ann":                  {},
+
+		"url = ssh://git@a.example:22/x": {},
 	} {
 		if got := [2]bool{holdsSecret([]byte(text), false), holdsSecret([]byte(text), true)}; got != want {
 			t.Errorf("%q: got %v", text, got)
