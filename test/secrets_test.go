@@ -118,6 +118,15 @@ func TestSecretsInGitsSettings(t *testing.T) {
 	})
 }
 
+func TestSecretsAskedForInSilenceAreInTheSummary(t *testing.T) {
+	each(t, backends[:2], func(b *box) {
+		r := b.sh("cat ~/.ssh/id_ed25519 2>/dev/null; ssh-keygen -y -f ~/.ssh/id_ed25519 2>/dev/null")
+		if b.refusedBy(r, "secrets-ssh"); len(r.refusals()) != 1 {
+			b.Errorf("want the ask alone; got %v", r)
+		}
+	})
+}
+
 func TestSecretsAreClosedByEveryName(t *testing.T) {
 	each(t, allModes[:3], func(b *box) {
 		b.setUp(`cd; mkdir -p dotfiles/acme .kube .config/acme .acme elsewhere/gh

@@ -99,6 +99,11 @@ func (c *call) tell(r *refusal) reply {
 	if line == "" || !c.canShow(&c.caller, line) {
 		return failure(r.errno)
 	}
+	// A probe's errors are discarded on purpose, but a human must learn of a question.
+	if r.question != nil && discardsErrors(&c.caller) {
+		c.tally.withhold(line)
+		return failure(r.errno)
+	}
 	stderr, err := c.borrow(unix.Stderr)
 	if err != nil {
 		c.tally.withhold(line)
@@ -122,6 +127,17 @@ func (g *Gate) canShow(caller *resolve.Caller, line string) bool {
 	}
 	g.tally.withhold(line)
 	return false
+}
+
+var nullDevice = unix.Mkdev(1, 3)
+
+func discardsErrors(caller *resolve.Caller) bool {
+	file, err := caller.Descriptor(unix.Stderr)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return file.Is(unix.S_IFCHR) && file.Device == nullDevice
 }
 
 // Tell shows the user a line of guard's own during the run, or after it if a

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"hash/maphash"
+	"slices"
 	"sync"
 
 	"guard/audit"
@@ -78,7 +79,7 @@ func (t *tally) refused() {
 func (t *tally) withhold(line string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.summary.Withheld) < maxWithheld {
+	if len(t.summary.Withheld) < maxWithheld && !slices.Contains(t.summary.Withheld, line) {
 		t.summary.Withheld = append(t.summary.Withheld, line)
 	}
 }
