@@ -45,6 +45,21 @@ func TestVariablesDoNotLiftTheCeiling(t *testing.T) {
 	})
 }
 
+func TestTheLaunchDoesNotLiftTheCeiling(t *testing.T) {
+	each(t, allModes[:2], func(b *box) {
+		s := newBuildHost(b, "")
+		s.write(".local/bin/keep", "")
+		s.must(s.Write(".unheard/session", secret, 0o600))
+		after := func(line string, argv ...string) result {
+			return s.asUser(append([]string{"sh", "-c", line + `; exec "$@"`, "sh"}, s.argv(argv...)...)...)
+		}
+		r := after("umask 077", "cat", s.path(".unheard/session"))
+		s.gated(r, r.stdout == secret, "secrets-found")
+		r = after("cd "+s.path(".local"), "touch", "bin/ls")
+		s.gated(r, s.exists(".local/bin/ls"), "outside-workspace")
+	})
+}
+
 func TestTheCeilingsHoursAreTheHosts(t *testing.T) {
 	each(t, allModes, func(b *box) {
 		now := time.Now().UTC()

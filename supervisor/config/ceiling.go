@@ -2,6 +2,7 @@ package config
 
 import (
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -43,14 +44,23 @@ func (c *Config) accountEnv(who account) *policy.Env {
 // none does a named one count, as if guard had been started there.
 func (c *Config) accountWorkspace(home string) string {
 	if c.startDir != "" {
-		if here, err := findWorkspace("", home); err == nil && here != "" {
+		if here, err := findWorkspace("", home); err == nil && mayBeProject(here, home) {
 			return here
 		}
 	}
-	if policy.Within(home, c.Workspace) {
+	if !mayBeProject(c.Workspace, home) {
 		return ""
 	}
 	return c.Workspace
+}
+
+// mayBeProject is false for the home and above, and for a tool's hidden directory
+// in it, such as ~/.local, unless that is a repository.
+func mayBeProject(dir, home string) bool {
+	if home != "" && strings.HasPrefix(dir, home+"/.") {
+		return isRepository(dir+"/.git") || gitPointer(dir) != ""
+	}
+	return dir != "" && !policy.Within(home, dir)
 }
 
 // hostZone is UTC where the host names none, as for the C library.

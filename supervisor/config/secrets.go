@@ -47,9 +47,9 @@ var secretVariables = []string{"CREDENTIALS", "TOKEN", "SECRET", "SECRETS", "PAS
 
 // findSecrets tells the policy where secrets have gone, and how to know one.
 func (c *Config) findSecrets() {
-	c.env.Secret = secretFinder(&c.env, c.env.Account.Dirs).Examine
-	// The user's variables would have a say in whose secret a file is.
-	c.env.Account.Secret = secretFinder(c.env.Account, nil).Examine
+	c.env.Secret = secretFinder(&c.env, c.env.Account.Dirs, secret.Umask()).Examine
+	// The user's variables would have a say in whose secret a file is, and their umask in whether it is one.
+	c.env.Account.Secret = secretFinder(c.env.Account, nil, 0).Examine
 	c.env.Moved = movedSecrets(c.env.Environ, c.env.Dirs)
 	// As with all links, one that the tree makes later moves nothing at a reload.
 	known := map[[2]string][]policy.Alias{}
@@ -64,7 +64,7 @@ func (c *Config) findSecrets() {
 }
 
 // secretFinder returns a finder for the directories of an Env, and some more.
-func secretFinder(env *policy.Env, more map[policy.Variable][]string) *secret.Finder {
+func secretFinder(env *policy.Env, more map[policy.Variable][]string, umask uint64) *secret.Finder {
 	resolved := func(variables ...policy.Variable) (dirs []string) {
 		for _, variable := range variables {
 			for _, dir := range slices.Concat(more[variable], env.Dirs[variable]) {
@@ -75,7 +75,7 @@ func secretFinder(env *policy.Env, more map[policy.Variable][]string) *secret.Fi
 		}
 		return dirs
 	}
-	return secret.NewFinder(resolved(policy.Home), resolved(policy.ConfigHome, policy.DataHome, policy.StateHome))
+	return secret.NewFinder(resolved(policy.Home), resolved(policy.ConfigHome, policy.DataHome, policy.StateHome), umask)
 }
 
 func movedSecrets(environ []string, dirs map[policy.Variable][]string) (aliases []policy.Alias) {

@@ -26,15 +26,15 @@ type Finder struct {
 }
 
 // NewFinder takes the real paths of the home directories, and of those like
-// ~/.config.
-func NewFinder(homes, toolRoots []string) *Finder {
-	f := &Finder{homes: homes, toolRoots: toolRoots, uid: uint32(os.Geteuid()), modeTells: umask()&0o044 != 0o044}
+// ~/.config, and the umask under which the user makes files.
+func NewFinder(homes, toolRoots []string, umask uint64) *Finder {
+	f := &Finder{homes: homes, toolRoots: toolRoots, uid: uint32(os.Geteuid()), modeTells: umask&0o044 != 0o044}
 	f.names = sync.OnceValue(f.findNames)
 	return f
 }
 
-// umask reads what the system call could only swap, under the feet of other threads.
-func umask() uint64 {
+// Umask reads what the system call could only swap, under the feet of other threads.
+func Umask() uint64 {
 	status, _ := os.ReadFile("/proc/self/status")
 	_, rest, _ := strings.Cut(string(status), "\nUmask:\t")
 	digits, _, _ := strings.Cut(rest, "\n")
