@@ -187,7 +187,8 @@ func TestNetworkLogHidesCredentials(t *testing.T) {
 	const token, password = "abc123abc123abc123abc123", "hunter2hunter2"
 	each(t, backends, func(b *box) {
 		b.policy(allowHosts(allowed))
-		r := b.online(b.both(curl + "-H 'Authorization: Bearer " + token + "' https://u:" + password + "@$1/"))
+		b.Env = append(b.Env, "A="+token, "B="+password) // a script that held them would be a secret itself
+		r := b.online(b.both(curl + `-H "Authorization: Bearer ${A:?}" https://u:${B:?}@$1/`))
 		b.only(r)
 		if text := r.stderr + b.outside("sh", "-c", "cat $(find ~/.local/state/guard -type f)"); strings.Contains(text, token) || strings.Contains(text, password) {
 			b.Errorf("a credential is in:\n%s", text)
