@@ -460,7 +460,7 @@ func TestSharedHost(t *testing.T) {
 	}
 	alice, bob, carol := user("1001", "100"), user("1002", "100"), user("1003", "4000")
 
-	running := command("1001", "100", "guard", "run", "--ask", "wait", "--", "bash", "-c", "/bin/mkdir made && echo made; sleep 600; true")
+	running := command("1001", "100", "guard", "run", "--ask", "wait", "--", "bash", "-c", "/bin/mkdir made && echo made; sleep $((600)); true") // so that only the exec reads "sleep 600"
 	r := s.request(alice)
 	if seen := s.ok(bob("guard", "requests", "--json")); seen != "" || s.request(carol) != r || r.User != "alice" {
 		s.Fatalf("the request is %+v, and bob sees %q", r, seen)
